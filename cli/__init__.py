@@ -1,0 +1,1 @@
+"""The `limner` command: parse, call, print."""

@@ -1,0 +1,13 @@
+"""The entry point. Commands import their work when they run, so `--help` answers at once."""
+
+import typer
+
+from . import train
+
+app = typer.Typer(
+    help="Pencil sketches of every face and 4x enlargements of every photo, from a folder or S3.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(train.app, name="train")

@@ -1,0 +1,57 @@
+"""FCGAN's generator (Huang, Chen, Wu and Lin, 2017) in the form that the paper names as its next step.
+
+It works straight from the small image, where the paper's works on the bicubic enlargement, so each
+convolution sees a sixteenth of the pixels.
+"""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from .network import Network
+from .unet import UNet
+
+SCALE = 4
+_LEVELS_PER_UNIT = 64
+
+
+def bicubic(small: Tensor) -> Tensor:
+    """uint8 (N, C, H, W) to uint8 (N, C, 4H, 4W), with Pillow's kernel."""
+    if small.is_cpu:  # Only the CPU has a uint8 kernel, and it is 40 times as fast as its float one.
+        return functional.interpolate(small, scale_factor=SCALE, mode="bicubic", antialias=True)
+    large = functional.interpolate(small.float(), scale_factor=SCALE, mode="bicubic", antialias=True)
+    return large.round_().clamp_(0, 255).to(torch.uint8)
+
+
+class CompactGenerator(Network):
+    architecture = "compact-generator"
+
+    def __init__(
+        self, widths: Sequence[int] = (32, 64, 96), down: Sequence[int] = (0, 1, 3), up: Sequence[int] = (1, 1)
+    ) -> None:
+        super().__init__(widths=widths, down=down, up=up)
+        self.head = nn.Conv2d(3, widths[0], 5, padding=2)
+        self.body = UNet(widths, down, up)
+        self.tail = nn.Conv2d(widths[0], SCALE * SCALE * 3, 3, padding=1, bias=False)
+        nn.init.zeros_(self.tail.weight)
+
+    def forward(self, small: Tensor) -> Tensor:
+        """What to add to `bicubic(small)`, in 8-bit levels: float (N, C, 4H, 4W).
+
+        `small` is uint8 (N, C, H, W), with C 1 or 3 and sides that are multiples of `body.stride`.
+        Predicting only the difference keeps bf16's rounding far below one level.
+        """
+        count, channels, height, width = small.shape
+        # The scaling of both ends is folded into the weights, which are far smaller than the images.
+        head, tail = self.head.weight / _LEVELS_PER_UNIT, self.tail.weight * _LEVELS_PER_UNIT
+        if channels == 1:  # As if three equal channels went in and their mean came out.
+            tail = tail.unflatten(0, (-1, 3)).mean(1)
+        centred = (small.to(head.dtype) - 128).expand(-1, 3, -1, -1)
+        centred = centred.contiguous(memory_format=torch.channels_last)
+        features = self.body(functional.conv2d(centred, head, self.head.bias, padding=2))
+        cells = functional.conv2d(features, tail, padding=1).permute(0, 2, 3, 1)
+        # A pixel shuffle whose channels run (row, column, colour), so it moves whole runs of memory.
+        rows = cells.unflatten(3, (SCALE, SCALE * channels)).transpose(2, 3)
+        return rows.reshape(count, height * SCALE, width * SCALE, channels).permute(0, 3, 1, 2)

@@ -1,0 +1,79 @@
+"""The sketch network's examples: an aligned face, where the person is in it, and what to draw."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageFilter
+
+from ...models.alignment import FRAME, align, placement, warp
+from ...models.face_finder import FaceFinder
+from ...models.sketch_net import FACE_AREA
+
+
+@dataclass(frozen=True)
+class Portrait:
+    """Grey images of the frame's size."""
+
+    photo: Image.Image
+    covered: Image.Image  # White where the photo reaches.
+    person: Image.Image | None  # White on the person.
+    sketch: Image.Image
+
+
+def _blurred(image: Image.Image, radius: float) -> np.ndarray:
+    return np.asarray(image.filter(ImageFilter.GaussianBlur(radius)), np.float32) / 255
+
+
+def _from_ink(ink: np.ndarray) -> Image.Image:
+    return Image.fromarray((255 - 255 * ink).round().clip(0, 255).astype(np.uint8))
+
+
+def from_pair(photo: Image.Image, sketch: Image.Image, mask: Image.Image | None = None) -> Portrait:
+    """A photo and an artist's sketch of it, both aligned already."""
+    grey, covered = map(Image.fromarray, align(photo.convert("L"), None))
+    drawn = np.asarray(sketch.convert("L").resize(FRAME, Image.Resampling.LANCZOS), np.float32)
+    ink = 1 - drawn / max(1, np.percentile(drawn, 80))  # Scans differ in the tone of their paper.
+    person = mask and mask.convert("L").resize(FRAME)
+    if person:  # Marks far from the person are the scan's edges, which a network would learn to draw.
+        ink *= (_blurred(person, 7) * 25).clip(0, 1)
+    return Portrait(grey, covered, person, _from_ink(ink))
+
+
+def from_photo(photo: Image.Image, mask: Image.Image, finder: FaceFinder) -> Portrait | None:
+    """A photo that nobody drew, with a guide for a sketch. None if it has no face or its mask misses it."""
+    faces = finder(photo)
+    if not faces:
+        return None
+    grey, covered = map(Image.fromarray, align(photo.convert("L"), faces[0]))
+    person = warp(mask.convert("L").resize(photo.size), *placement(faces[0]))
+    if np.asarray(person)[FACE_AREA].mean() < 0.97 * 255:
+        return None
+    return Portrait(grey, covered, person, _guide(grey, covered, person))
+
+
+def _guide(photo: Image.Image, covered: Image.Image, person: Image.Image) -> Image.Image:
+    """Where an artist would put lines and shade. It has no strokes: the critic asks for those."""
+    face = np.asarray(photo, np.float32)[FACE_AREA] / 255
+    deepest, lit = np.percentile(face, [1, 65]).tolist()
+    depth = max(lit - deepest, 0.12)
+
+    def within_person(radius: float) -> np.ndarray:
+        only = Image.composite(photo, Image.new("L", FRAME), person)
+        return (_blurred(only, radius) + 0.02 * lit) / (_blurred(person, radius) + 0.02)
+
+    sharp, near, wide = within_person(0.9), within_person(2.2), within_person(6)
+    graininess = np.percentile(np.abs(near - sharp)[FACE_AREA], 35)
+    valleys = 2.6 * (near - sharp - 1.7 * graininess) + 0.7 * (wide - sharp)
+    lines = (valleys / (depth * 0.7 + 0.3 * (near - deepest).clip(0.05))).clip(0)
+
+    # Dark hair is shaded fully, shadows on the face and dark clothes only lightly.
+    y, x = np.ogrid[: FRAME[1], : FRAME[0]]
+    off_face = (np.hypot((x - 100) / 48, (y - 148) / 62) * 4 - 3.2).clip(0, 1)
+    weight = (0.42 + 0.22 * off_face) * np.interp(y, [175, 225], [1, 0.5])
+    shade = weight * (((lit - within_person(1.5)) / depth - 0.1) / 0.9).clip(0, 1) ** 1.4
+
+    inside = _blurred(person, 0.9)
+    away_from_edge = (_blurred(covered, 2.5) * 10 - 9).clip(0, 1)
+    outline = 0.5 * (4 * inside * (1 - inside)) ** 3 * np.hypot(*np.gradient(inside)).clip(0, 0.2) * 5
+    marks = (1 - (1 - 0.8 * np.tanh(lines)) * (1 - shade)) * inside
+    return _from_ink(np.maximum(marks, outline * away_from_edge))

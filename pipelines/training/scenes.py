@@ -1,0 +1,62 @@
+"""Varies a portrait as an archive would: pose, background, tone, sharpness and framing."""
+
+import cmath
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
+
+from ...models.alignment import EYE_MIDPOINT, FRAME, warp
+from .damage import grain, jpeg
+from .portraits import Portrait
+
+
+def posed(portrait: Portrait, rng: np.random.Generator) -> Portrait:
+    """Mirrored, shifted and sometimes turned a little, as the face finder's error would leave it."""
+    # Resampling softens the artist's strokes, so half the time only whole pixels are moved.
+    step = cmath.rect(rng.uniform(0.9, 1), rng.normal(0, 0.04)) if rng.uniform() < 0.5 else 1 + 0j
+    origin = EYE_MIDPOINT * (1 - step) + complex(*rng.integers(-2, 3, 2))
+    mirror = rng.uniform() < 0.5
+
+    def move(image: Image.Image) -> Image.Image:
+        return warp(ImageOps.mirror(image) if mirror else image, origin, step)
+
+    sketch = ImageOps.invert(move(ImageOps.invert(portrait.sketch)))
+    return Portrait(move(portrait.photo), move(portrait.covered), portrait.person and move(portrait.person), sketch)
+
+
+def on_background(portrait: Portrait, other: Portrait | None, rng: np.random.Generator) -> Portrait:
+    """The person in front of a wall in uneven light, or of a corner of another photo."""
+    if portrait.person is None:
+        return portrait
+    tones = rng.uniform(0, 255) + rng.normal(0, rng.uniform(0, 40), rng.integers(2, 6, 2))
+    backdrop = Image.fromarray(tones.clip(0, 255).astype(np.uint8)).resize(FRAME)
+    if other and rng.uniform() < 0.6:
+        left = int(rng.choice([0, FRAME[0] - 55]))
+        box = (left, 0, left + 55, int(rng.integers(70, 190)))
+        backdrop.paste(other.photo.crop(box).resize(FRAME), mask=other.covered.crop(box).resize(FRAME))
+    # Shrunk, so that no fringe of the studio's backdrop gives the outline away.
+    matte = portrait.person.filter(ImageFilter.GaussianBlur(1.2)).point(lambda value: 2 * value - 255)
+    return Portrait(Image.composite(portrait.photo, backdrop, matte), portrait.covered, matte, portrait.sketch)
+
+
+def cut_off(portrait: Portrait, rng: np.random.Generator) -> Portrait:
+    """As if the photo ended inside the frame."""
+    left, top, right, bottom = (max(0, rng.uniform(-most, most)) for most in (45, 70, 45, 35))
+    kept = Image.new("L", FRAME)
+    ImageDraw.Draw(kept).rectangle((left, top, FRAME[0] - right, FRAME[1] - bottom), 255)
+    covered = Image.composite(portrait.covered, kept, kept)
+    sketch = Image.composite(portrait.sketch, Image.new("L", FRAME, 255), kept)
+    return Portrait(portrait.photo, covered, portrait.person, sketch)
+
+
+def retoned(photo: Image.Image, strength: float, rng: np.random.Generator) -> Image.Image:
+    gamma = np.exp(strength * rng.normal(0, 0.35))
+    black, white = strength * rng.uniform(0, 70), 255 - strength * rng.uniform(0, 80)
+    return photo.point((black + (white - black) * np.linspace(0, 1, 256) ** gamma).round().astype(int).tolist())
+
+
+def worn(photo: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """Small, grainy and compressed, then brought back to the frame's size."""
+    scale = rng.uniform(0.35, 1)
+    small = photo.resize((round(FRAME[0] * scale), round(FRAME[1] * scale)))
+    return jpeg(grain(small, rng.uniform(0, 2.6) ** 2, rng), int(rng.integers(55, 96))).resize(FRAME)
