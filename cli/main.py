@@ -3,6 +3,8 @@
 import typer
 
 from . import train
+from .run import run
+from .status import status
 
 app = typer.Typer(
     help="Pencil sketches of every face and 4x enlargements of every photo, from a folder or S3.",
@@ -10,4 +12,6 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(run)
+app.command()(status)
 app.add_typer(train.app, name="train")

@@ -64,6 +64,9 @@ def sketch(
     ] = None,
     unpaired: Annotated[str | None, Option(metavar="LOCATION", help="Any photos of faces.")] = None,
     unpaired_masks: Annotated[str | None, Option(metavar="LOCATION", help="Their masks.")] = None,
+    vgg_weights: Annotated[
+        str | None, Option(metavar="FILE", show_default="from Hugging Face", help="VGG-16, for the loss.")
+    ] = None,
     steps: Steps = SKETCH_SCHEDULE.steps,
     batch_size: BatchSize = SKETCH_SCHEDULE.batch_size,
     learning_rate: LearningRate = SKETCH_SCHEDULE.learning_rate,
@@ -83,6 +86,7 @@ def sketch(
         masks=masks,
         unpaired=unpaired,
         unpaired_masks=unpaired_masks,
+        vgg_weights=vgg_weights,
         schedule=schedule,
         resources=resources,
         start_from=start_from,

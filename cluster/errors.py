@@ -1,9 +1,22 @@
 """What storage and Ray can refuse."""
 
+import re
+
 
 class StorageError(OSError):
     """A location could not be listed, read or written. The message names it and the cause."""
 
 
+class FileError(StorageError):
+    """The trouble is with one file, not with the store: other files may well work."""
+
+
 class ClusterError(RuntimeError):
     """Ray could not be reached, or cannot give what the work needs."""
+
+
+def root_cause(error: BaseException) -> str:
+    """The line that matters in an error from Ray, which wraps a worker's whole traceback."""
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    raised = [match[1] for line in lines if (match := re.match(r"[\w.]+(?:Error|Exception): (.+)", line))]
+    return raised[-1] if raised else lines[0]

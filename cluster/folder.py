@@ -1,5 +1,6 @@
 """A store on a local or mounted file system."""
 
+import errno
 import os
 import uuid
 from collections.abc import Iterator
@@ -8,8 +9,10 @@ from pathlib import Path
 
 import pyarrow.fs
 
-from .errors import StorageError
+from .errors import FileError, StorageError
 from .storage import Entry, Store
+
+_NAME_ERRORS = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EINVAL)
 
 
 @contextmanager
@@ -17,7 +20,8 @@ def _explained(action: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise StorageError(f"cannot {action} {path}: {error.strerror}") from error
+        kind = FileError if action == "read" or error.errno in _NAME_ERRORS else StorageError
+        raise kind(f"cannot {action} {path}: {error.strerror}") from error
 
 
 def _entry(key: str, path: Path | os.DirEntry[str]) -> Entry:

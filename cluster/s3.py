@@ -11,10 +11,16 @@ import pyarrow.fs
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from .errors import StorageError
+from .errors import FileError, StorageError
 from .storage import Entry, Store
 
 _CONFIG = Config(retries={"mode": "standard"}, max_pool_connections=64, connect_timeout=10)
+_FILE_ERRORS = {
+    ("read", "NoSuchKey"),
+    ("read", "AccessDenied"),
+    ("read", "InvalidObjectState"),  # In an archival storage class.
+    ("write", "KeyTooLongError"),
+}
 
 
 @contextmanager
@@ -23,7 +29,8 @@ def _explained(action: str, uri: str) -> Iterator[None]:
         yield
     except ClientError as error:
         cause = error.response["Error"]
-        raise StorageError(f"cannot {action} {uri}: {cause.get('Message')} ({cause.get('Code')})") from error
+        kind = FileError if (action, cause.get("Code")) in _FILE_ERRORS else StorageError
+        raise kind(f"cannot {action} {uri}: {cause.get('Message')} ({cause.get('Code')})") from error
     except (BotoCoreError, ValueError) as error:  # boto3 reports a malformed endpoint as a ValueError.
         raise StorageError(f"cannot {action} {uri}: {' '.join(str(error).split())}") from error
 

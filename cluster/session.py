@@ -2,19 +2,16 @@
 
 import logging
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import ray
 from ray._private import node, ray_constants, services
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from .errors import ClusterError
-
-_PRIVATE_ENVIRONMENT = {
-    ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # On Linux too, this is what keeps Ray on loopback.
-    "RAY_USAGE_STATS_ENABLED": "0",
-}
 
 
 def _address_to_join() -> str | None:
@@ -27,8 +24,14 @@ def _address_to_join() -> str | None:
 
 @contextmanager
 def _private_settings() -> Iterator[None]:
+    environment = {
+        ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR: "0",  # On Linux too, this is what keeps Ray on loopback.
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),  # Or Ray would leave one in the user's home.
+    }
     with (
-        patch.dict(os.environ, _PRIVATE_ENVIRONMENT),
+        ExitStack() as afterwards,
+        patch.dict(os.environ, environment),
         # Ray read the variable when it was imported.
         patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
         # Even with the dashboard and usage statistics off, the API server asks the cloud metadata
@@ -36,6 +39,9 @@ def _private_settings() -> Iterator[None]:
         patch.object(node.Node, "start_api_server"),
         patch.object(node.Node, "start_monitor"),
     ):
+        tokens = AuthenticationTokenLoader.instance()
+        tokens.reset_cache()
+        afterwards.callback(tokens.reset_cache)
         yield
 
 

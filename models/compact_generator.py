@@ -29,7 +29,10 @@ class CompactGenerator(Network):
     architecture = "compact-generator"
 
     def __init__(
-        self, widths: Sequence[int] = (32, 64, 96), down: Sequence[int] = (0, 1, 3), up: Sequence[int] = (1, 1)
+        self,
+        widths: Sequence[int] = (32, 64, 96),
+        down: Sequence[int] = (0, 1, 3),
+        up: Sequence[int] = (1, 1),
     ) -> None:
         super().__init__(widths=widths, down=down, up=up)
         self.head = nn.Conv2d(3, widths[0], 5, padding=2)

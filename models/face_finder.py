@@ -47,7 +47,9 @@ def _squared(boxes: np.ndarray) -> np.ndarray:
     return np.hstack([centres - halves, centres + halves]).round()
 
 
-def _best_of_overlapping(boxes: np.ndarray, scores: np.ndarray, most: float, nested: bool = False) -> list[int]:
+def _best_of_overlapping(
+    boxes: np.ndarray, scores: np.ndarray, most: float, nested: bool = False
+) -> list[int]:
     """Non-maximum suppression. With `nested`, overlap is a share of the smaller box, not of the union."""
     areas, waiting, kept = _sizes(boxes).prod(1), np.argsort(-scores, kind="stable"), []
     while len(waiting):
@@ -145,7 +147,9 @@ class FaceFinder:
             columns = slice(left // _STRIDE, (left + width - _WINDOW + 1) // _STRIDE + 1)
             found = np.nonzero(scores[rows, columns] >= _THRESHOLDS[0])
             corners = np.stack(found[::-1], 1) * _STRIDE
-            windows = np.hstack([corners, corners + _WINDOW]) * np.tile(np.divide(image.size, (width, height)), 2)
+            windows = np.hstack([corners, corners + _WINDOW]) * np.tile(
+                np.divide(image.size, (width, height)), 2
+            )
             kept = _best_of_overlapping(windows, scores[rows, columns][found], 0.5)
             proposals.append(_corrected(windows, geometry[rows, columns][found])[kept])
             chances.append(scores[rows, columns][found][kept])
@@ -159,7 +163,9 @@ class FaceFinder:
         """The boxes that pass a stage, with their scores and geometry."""
         crops = np.zeros((len(boxes), side, side, 3), np.uint8)
         for crop, box in zip(crops, boxes.astype(int).tolist(), strict=True):
-            crop[:] = np.atleast_3d(image.crop(box).resize((side, side), Image.Resampling.BILINEAR))
+            crop[:] = np.atleast_3d(
+                np.asarray(image.crop(box).resize((side, side), Image.Resampling.BILINEAR))
+            )
         answers = [stage(part) for part in torch.from_numpy(crops).split(_CROPS_AT_ONCE)]
         scores, geometry = (torch.cat(parts).numpy() for parts in zip(*answers, strict=True))
         passed = scores >= threshold

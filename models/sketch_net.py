@@ -49,11 +49,9 @@ class SketchNet(Network):
         relative = 4 * functional.softsign((grey - level) / (4 * spread + 0.08))
         planes = [relative * covered, (4 * grey - 2) * covered, 1 - covered, self.place]
         planes.append(self.grain if grain is None else grain)
-        stacked = torch.cat([plane.expand(len(faces), -1, -1, -1).to(self.grain.dtype) for plane in planes], 1)
+        stacked = torch.cat(
+            [plane.expand(len(faces), -1, -1, -1).to(self.grain.dtype) for plane in planes], 1
+        )
         padded = functional.pad(stacked, _PADDING).contiguous(memory_format=torch.channels_last)
         ink = functional.pixel_shuffle(self.tail(self.body(self.head(padded))), 2)
         return functional.pad(ink, [-side for side in _PADDING]).float()
-
-
-def to_grey(ink: Tensor) -> Tensor:
-    return (255 - 255 * ink).round().clamp(0, 255).to(torch.uint8)

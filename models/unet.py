@@ -35,7 +35,9 @@ class UNet(nn.Module):
         self.encoders = nn.ModuleList(_blocks(*level) for level in zip(widths, down, strict=True))
         self.decoders = nn.ModuleList(_blocks(*level) for level in zip(widths[:-1], up, strict=True))
         self.shrinks = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
-        self.grows = nn.ModuleList(nn.ConvTranspose2d(coarse, fine, 2, 2) for fine, coarse in pairwise(widths))
+        self.grows = nn.ModuleList(
+            nn.ConvTranspose2d(coarse, fine, 2, 2) for fine, coarse in pairwise(widths)
+        )
 
     def forward(self, features: Tensor, level: int = 0) -> Tensor:
         features = self.encoders[level](features)

@@ -1,0 +1,45 @@
+"""Limner's Python API. Names load on first use, so that nobody waits for a torch or Ray they don't need."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import LimnerError as LimnerError
+from .errors import PhotoError as PhotoError
+from .errors import UsageError as UsageError
+
+if TYPE_CHECKING:
+    from .counts import Status as Status
+    from .counts import status as status
+    from .engine import Result as Result
+    from .job import Progress as Progress
+    from .job import Summary as Summary
+    from .job import run as run
+    from .processor import Processor as Processor
+    from .training.api import train_fcgan as train_fcgan
+    from .training.api import train_sketch as train_sketch
+    from .training.settings import Resources as Resources
+    from .training.settings import Schedule as Schedule
+
+_HOMES = {
+    "Status": ".counts",
+    "status": ".counts",
+    "Result": ".engine",
+    "Progress": ".job",
+    "Summary": ".job",
+    "run": ".job",
+    "Processor": ".processor",
+    "train_fcgan": ".training.api",
+    "train_sketch": ".training.api",
+    "Resources": ".training.settings",
+    "Schedule": ".training.settings",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return ["LimnerError", "PhotoError", "UsageError", *_HOMES]

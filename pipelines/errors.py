@@ -1,6 +1,5 @@
 """The errors that callers may want to tell apart."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -17,13 +16,6 @@ class UsageError(LimnerError, ValueError):
 
 class PhotoError(LimnerError):
     """One photo cannot be processed. In a job it becomes a `failed` row."""
-
-
-def root_cause(error: BaseException) -> str:
-    """The line that matters in an error from Ray, which wraps a worker's whole traceback."""
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    raised = [match[1] for line in lines if (match := re.match(r"[\w.]+(?:Error|Exception): (.+)", line))]
-    return raised[-1] if raised else lines[0]
 
 
 def require_positive(**options: float | None) -> None:

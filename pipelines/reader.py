@@ -38,6 +38,14 @@ class Photo:
     metadata: dict[str, Any] = field(default_factory=dict)  # Keywords for Pillow's `save`.
     notes: list[str] = field(default_factory=list)  # What was reduced on the way in.
 
+    @property
+    def width(self) -> int:
+        return self.pixels.shape[1]
+
+    @property
+    def height(self) -> int:
+        return self.pixels.shape[0]
+
     def on_white(self) -> np.ndarray:
         if self.alpha is None:
             return self.pixels
@@ -55,7 +63,9 @@ def to_image(pixels: np.ndarray) -> Image.Image:
 
 def read_photo(source: bytes | Image.Image) -> Photo:
     try:
-        return _decode(Image.open(io.BytesIO(source), formats=_FORMATS) if isinstance(source, bytes) else source)
+        return _decode(
+            Image.open(io.BytesIO(source), formats=_FORMATS) if isinstance(source, bytes) else source
+        )
     except PhotoError:
         raise
     except UnidentifiedImageError as error:

@@ -7,6 +7,7 @@ from ..errors import UsageError, as_limner_errors
 from ..listing import Listing, list_photos
 from ..weights import fetch_weights
 from .launch import Listener, Trained, launch
+from .pretrained import fetch_vgg
 from .settings import FCGAN_SCHEDULE, SKETCH_SCHEDULE, Resources, Schedule
 from .sources import FcganSource, SketchSource
 
@@ -40,6 +41,7 @@ def train_sketch(
     masks: Location | None = None,
     unpaired: Location | None = None,
     unpaired_masks: Location | None = None,
+    vgg_weights: Location | None = None,
     schedule: Schedule = SKETCH_SCHEDULE,
     resources: Resources | None = None,
     start_from: Location | None = None,
@@ -48,13 +50,15 @@ def train_sketch(
     """Train the sketch network on aligned photos and an artist's sketches of them, paired by name.
 
     `masks` (white on the person) let the pairs be seen on other backgrounds. `unpaired` photos, with
-    `unpaired_masks`, show it faces unlike the pairs'. Calling it again with the same `out` resumes.
+    `unpaired_masks`, show it faces unlike the pairs'. `vgg_weights` saves the download from
+    Hugging Face. Calling it again with the same `out` resumes.
     """
     if bool(unpaired) != bool(unpaired_masks):
         raise UsageError("unpaired photos and unpaired masks go together; give both or neither")
     source = SketchSource(
         [_listing(location) for location in (photos, sketches, masks) if location is not None],
         [_listing(location) for location in (unpaired, unpaired_masks) if location],
+        fetch_vgg(vgg_weights),
         fetch_weights("sketch", start_from) if start_from else None,
     )
     return launch(source, open_store(out), schedule, resources or Resources(), listener)

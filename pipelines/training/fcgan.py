@@ -1,6 +1,6 @@
 """Teaches the compact generator to undo a 4x reduction, and the JPEG compression that often follows it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -57,7 +57,7 @@ class FcganRecipe(Recipe):
         usable = [photo for photo in photos if min(photo.size) >= _CROP]
         if len(usable) < 2:
             raise LimnerError(f"training needs two photos of at least {_CROP}x{_CROP}; found {len(usable)}")
-        self.generator, self.adversaries = generator, {}
+        self.generator = generator
         self._photos, held = hold_out(usable, most=200)
         self._wide_photos = [photo for photo in self._photos if min(photo.size) >= _WIDE_CROP]
         rng = np.random.default_rng(0)
@@ -70,12 +70,12 @@ class FcganRecipe(Recipe):
             large = _random_crop(pick(self._photos, rng), _CROP, rng)
         return pil_to_tensor(_random_small(large, rng)), pil_to_tensor(large)
 
-    def losses(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[tuple[str, Tensor]]:
+    def loss(self, generator: nn.Module, batch: Sequence[Tensor]) -> Tensor:
         small, large = batch
         missing = large.float() - bicubic(small)
         # The log of each image's error, not the paper's L1 (Eq. 6), so busy images don't drown the rest.
         # The floor keeps blank ones from doing the same.
-        yield "generator", -_decibels(networks["generator"](small), missing, floor=4.0) / 10
+        return -_decibels(generator(small), missing, floor=4.0) / 10
 
     def validate(self) -> dict[str, float]:
         device = next(self.generator.parameters()).device

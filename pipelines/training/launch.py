@@ -11,10 +11,11 @@ import ray.train
 from ray.train.torch import TorchTrainer
 from ray.util.queue import Queue
 
+from ...cluster.errors import root_cause
 from ...cluster.pool import size_training
 from ...cluster.session import is_on_loopback, ray_session
 from ...cluster.storage import Store
-from ..errors import LimnerError, UsageError, root_cause
+from ..errors import LimnerError, UsageError
 from .rendezvous import LoopbackTorchConfig
 from .settings import Resources, Schedule
 from .sources import Source
@@ -48,7 +49,9 @@ def _claim(out: Store, source: Source, schedule: Schedule) -> None:
         return
     earlier = json.loads(out.read(_RUN_FILE)) if _RUN_FILE in present else {}
     if changed := [name for name, value in settings.items() if earlier.get(name) != value]:
-        raise UsageError(f"{out.root} holds a run that differs in {', '.join(changed)}; choose another output")
+        raise UsageError(
+            f"{out.root} holds a run that differs in {', '.join(changed)}; choose another output"
+        )
 
 
 @contextmanager
@@ -68,7 +71,9 @@ def _relayed(listener: Listener) -> Iterator[Queue]:
         thread.join()
 
 
-def launch(source: Source, out: Store, schedule: Schedule, resources: Resources, listener: Listener) -> Trained:
+def launch(
+    source: Source, out: Store, schedule: Schedule, resources: Resources, listener: Listener
+) -> Trained:
     if schedule.batch_size % (resources.workers or 1):
         raise UsageError(f"{resources.workers} workers cannot share a batch of {schedule.batch_size} evenly")
     _claim(out, source, schedule)
@@ -78,7 +83,9 @@ def launch(source: Source, out: Store, schedule: Schedule, resources: Resources,
         report_every = min(500, max(1, schedule.steps // 4))
         trainer = TorchTrainer(
             train_worker,
-            train_loop_config={"assignment": Assignment(source, schedule, out, pool.cpus, report_every, news)},
+            train_loop_config={
+                "assignment": Assignment(source, schedule, out, pool.cpus, report_every, news)
+            },
             torch_config=LoopbackTorchConfig() if is_on_loopback() else None,
             scaling_config=ray.train.ScalingConfig(
                 num_workers=pool.workers, use_gpu=pool.gpus > 0, resources_per_worker={"CPU": pool.cpus}

@@ -1,7 +1,6 @@
 """The one training loop. It runs with or without Ray."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -32,44 +31,39 @@ class Loop:
         self._recipe, self._schedule, self._device = recipe, schedule, device
         share = schedule.batch_size // workers
         self._slots = range(rank * share, (rank + 1) * share)
-        self._networks = channels_last(nn.ModuleDict({"generator": recipe.generator, **recipe.adversaries}), device)
-        self._optimisers = {name: Optimiser(network, name in recipe.adversaries) for name, network in self._networks.items()}
-        self._distributed = {name: distribute(network) for name, network in self._networks.items()}
+        self._generator = channels_last(recipe.generator, device)
+        self._optimiser = Optimiser(self._generator)
+        self._distributed = distribute(self._generator)
         self._dtype = fastest_dtype(device, training=True)
 
     def run(self, report_every: int) -> Iterator[dict[str, float]]:
         """Train to the end of the schedule, pausing with the latest figures every `report_every` steps."""
         while self.step < self._schedule.steps:
-            started, losses = time.perf_counter(), defaultdict(list)
+            started = time.perf_counter()
             count = min(report_every, self._schedule.steps - self.step)
-            for _ in range(count):
-                for name, loss in self._train_step():
-                    losses[f"{name}_loss"].append(loss)
-            figures = {name: torch.stack(values).mean().item() for name, values in losses.items()}
+            loss = torch.stack([self._train_step() for _ in range(count)]).mean().item()
             rate = count * self._schedule.batch_size / (time.perf_counter() - started)
             with torch.no_grad():
-                figures |= self._recipe.validate()
-            yield {"step": self.step, "images_per_second": rate} | figures
+                scores = self._recipe.validate()
+            yield {"step": self.step, "images_per_second": rate, "loss": loss} | scores
 
-    def _train_step(self) -> Iterator[tuple[str, Tensor]]:
-        phases = self._recipe.losses(self._distributed, self._batch())
-        while True:
-            with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
-                phase = next(phases, None)
-            if phase is None:
-                break
-            name, loss = phase
-            self._optimisers[name].step(loss, self._learning_rate())
-            yield name, loss.detach()
+    def _train_step(self) -> Tensor:
+        batch = self._batch()
+        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
+            loss = self._recipe.loss(self._distributed, batch)
+        self._optimiser.step(loss, self._learning_rate())
         self.step += 1
+        return loss.detach()
 
     def _batch(self) -> list[Tensor]:
         # Seeded by step and slot, so neither resuming nor the number of workers changes the examples.
         examples = [
-            self._recipe.example(self.step, slot, np.random.default_rng([self._schedule.seed, self.step, slot]))
+            self._recipe.example(
+                self.step, slot, np.random.default_rng([self._schedule.seed, self.step, slot])
+            )
             for slot in self._slots
         ]
-        return [part.to(self._device, memory_format=torch.channels_last) for part in default_collate(examples)]
+        return [part.to(self._device) for part in default_collate(examples)]
 
     def _learning_rate(self) -> float:
         steps = self._schedule.steps
@@ -78,11 +72,13 @@ class Loop:
         return self._schedule.learning_rate * min(1, rising, falling)
 
     def state_dict(self) -> dict[str, Any]:
-        optimisers = {name: optimiser.state_dict() for name, optimiser in self._optimisers.items()}
-        return {"step": self.step, "networks": self._networks.state_dict(), "optimisers": optimisers}
+        return {
+            "step": self.step,
+            "generator": self._generator.state_dict(),
+            "optimiser": self._optimiser.state_dict(),
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.step = state["step"]
-        self._networks.load_state_dict(state["networks"])
-        for name, optimiser in self._optimisers.items():
-            optimiser.load_state_dict(state["optimisers"][name])
+        self._generator.load_state_dict(state["generator"])
+        self._optimiser.load_state_dict(state["optimiser"])

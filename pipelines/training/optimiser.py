@@ -12,18 +12,18 @@ def _as_matrix(kernel: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module, is_adversary: bool) -> None:
+    def __init__(self, network: nn.Module) -> None:
         self._network = network
-        self._kernels, others = [], []
+        self._kernels: list[Tensor] = []
+        others: list[Tensor] = []
         for name, parameter in network.named_parameters():
             is_inner = parameter.ndim == 4 and not name.startswith(("head", "tail"))
-            (self._kernels if is_inner and not is_adversary else others).append(parameter)
+            (self._kernels if is_inner else others).append(parameter)
         self._matrices = [_as_matrix(kernel) for kernel in self._kernels]
-        # An adversary chases a moving target, so it takes short steps with little momentum.
-        self._rate_factor, momentum = (0.25, 0.5) if is_adversary else (1, 0.9)
-        self._parts: list[torch.optim.Optimizer] = [torch.optim.Adam(others, betas=(momentum, 0.99), fused=True)]
-        if self._matrices:
-            self._parts.append(torch.optim.Muon(self._matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"))
+        self._parts: list[torch.optim.Optimizer] = [
+            torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
+            torch.optim.Muon(self._matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+        ]
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         self._network.zero_grad()
@@ -33,7 +33,7 @@ class Optimiser:
             assert kernel.grad is not None
             matrix.grad = _as_matrix(kernel.grad)
         for part in self._parts:
-            part.param_groups[0]["lr"] = learning_rate * self._rate_factor
+            part.param_groups[0]["lr"] = learning_rate
             part.step()
 
     def state_dict(self) -> list[dict[str, Any]]:

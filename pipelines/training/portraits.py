@@ -32,7 +32,7 @@ def from_pair(photo: Image.Image, sketch: Image.Image, mask: Image.Image | None 
     """A photo and an artist's sketch of it, both aligned already."""
     grey, covered = map(Image.fromarray, align(photo.convert("L"), None))
     drawn = np.asarray(sketch.convert("L").resize(FRAME, Image.Resampling.LANCZOS), np.float32)
-    ink = 1 - drawn / max(1, np.percentile(drawn, 80))  # Scans differ in the tone of their paper.
+    ink = 1 - drawn / np.percentile(drawn, 80).clip(1)  # Scans differ in the tone of their paper.
     person = mask and mask.convert("L").resize(FRAME)
     if person:  # Marks far from the person are the scan's edges, which a network would learn to draw.
         ink *= (_blurred(person, 7) * 25).clip(0, 1)
@@ -52,7 +52,7 @@ def from_photo(photo: Image.Image, mask: Image.Image, finder: FaceFinder) -> Por
 
 
 def _guide(photo: Image.Image, covered: Image.Image, person: Image.Image) -> Image.Image:
-    """Where an artist would put lines and shade. It has no strokes: the critic asks for those."""
+    """Where an artist would put lines and shade. It has no strokes: the stroke loss asks for those."""
     face = np.asarray(photo, np.float32)[FACE_AREA] / 255
     deepest, lit = np.percentile(face, [1, 65]).tolist()
     depth = max(lit - deepest, 0.12)
@@ -76,4 +76,4 @@ def _guide(photo: Image.Image, covered: Image.Image, person: Image.Image) -> Ima
     away_from_edge = (_blurred(covered, 2.5) * 10 - 9).clip(0, 1)
     outline = 0.5 * (4 * inside * (1 - inside)) ** 3 * np.hypot(*np.gradient(inside)).clip(0, 0.2) * 5
     marks = (1 - (1 - 0.8 * np.tanh(lines)) * (1 - shade)) * inside
-    return _from_ink(np.maximum(marks, outline * away_from_edge))
+    return _from_ink(1.12 * np.maximum(marks, outline * away_from_edge))

@@ -1,7 +1,7 @@
 """What the training loop needs to know about a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -13,21 +13,17 @@ T = TypeVar("T")
 
 
 class Recipe(ABC):
-    """A model's networks, examples and losses. Recipes know nothing of Ray or of storage."""
+    """A model's network, examples and loss. Recipes know nothing of Ray or of storage."""
 
-    generator: Network  # The network that is exported.
-    adversaries: dict[str, nn.Module]  # Networks that only training needs.
+    generator: Network
 
     @abstractmethod
     def example(self, step: int, slot: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
         """One example, for place `slot` in the batch of `step`. All its chance comes from `rng`."""
 
     @abstractmethod
-    def losses(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[tuple[str, Tensor]]:
-        """Yield a network's name and its loss. That network is updated before the next is asked for.
-
-        `networks` holds "generator" and the adversaries, wrapped so that workers share their gradients.
-        """
+    def loss(self, generator: nn.Module, batch: Sequence[Tensor]) -> Tensor:
+        """`generator` is the recipe's own, wrapped so that workers share their gradients."""
 
     @abstractmethod
     def validate(self) -> dict[str, float]:
@@ -42,4 +38,4 @@ def hold_out(items: Sequence[T], most: int) -> tuple[list[T], list[T]]:
 
 
 def pick(items: Sequence[T], rng: np.random.Generator) -> T:
-    return items[rng.integers(len(items))]
+    return items[int(rng.integers(len(items)))]

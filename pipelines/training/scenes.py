@@ -21,7 +21,9 @@ def posed(portrait: Portrait, rng: np.random.Generator) -> Portrait:
         return warp(ImageOps.mirror(image) if mirror else image, origin, step)
 
     sketch = ImageOps.invert(move(ImageOps.invert(portrait.sketch)))
-    return Portrait(move(portrait.photo), move(portrait.covered), portrait.person and move(portrait.person), sketch)
+    return Portrait(
+        move(portrait.photo), move(portrait.covered), portrait.person and move(portrait.person), sketch
+    )
 
 
 def on_background(portrait: Portrait, other: Portrait | None, rng: np.random.Generator) -> Portrait:
@@ -36,7 +38,9 @@ def on_background(portrait: Portrait, other: Portrait | None, rng: np.random.Gen
         backdrop.paste(other.photo.crop(box).resize(FRAME), mask=other.covered.crop(box).resize(FRAME))
     # Shrunk, so that no fringe of the studio's backdrop gives the outline away.
     matte = portrait.person.filter(ImageFilter.GaussianBlur(1.2)).point(lambda value: 2 * value - 255)
-    return Portrait(Image.composite(portrait.photo, backdrop, matte), portrait.covered, matte, portrait.sketch)
+    return Portrait(
+        Image.composite(portrait.photo, backdrop, matte), portrait.covered, matte, portrait.sketch
+    )
 
 
 def cut_off(portrait: Portrait, rng: np.random.Generator) -> Portrait:
@@ -52,7 +56,9 @@ def cut_off(portrait: Portrait, rng: np.random.Generator) -> Portrait:
 def retoned(photo: Image.Image, strength: float, rng: np.random.Generator) -> Image.Image:
     gamma = np.exp(strength * rng.normal(0, 0.35))
     black, white = strength * rng.uniform(0, 70), 255 - strength * rng.uniform(0, 80)
-    return photo.point((black + (white - black) * np.linspace(0, 1, 256) ** gamma).round().astype(int).tolist())
+    return photo.point(
+        (black + (white - black) * np.linspace(0, 1, 256) ** gamma).round().astype(int).tolist()
+    )
 
 
 def worn(photo: Image.Image, rng: np.random.Generator) -> Image.Image:

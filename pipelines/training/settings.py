@@ -32,4 +32,4 @@ class Resources:
 
 
 FCGAN_SCHEDULE = Schedule(steps=48_000, batch_size=16, learning_rate=3e-3)
-SKETCH_SCHEDULE = Schedule(steps=6_000, batch_size=6, learning_rate=2e-3)
+SKETCH_SCHEDULE = Schedule(steps=8_000, batch_size=6, learning_rate=2e-3)

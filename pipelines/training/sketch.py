@@ -1,60 +1,54 @@
 """Teaches the sketch network an artist's style from pairs, and real photos' variety from guides."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor, nn
-from torch.nn import functional
 
 from ...models.alignment import FRAME
-from ...models.patch_critic import PatchCritic
+from ...models.precision import channels_last
+from ...models.sketch_losses import stroke_error, tone_error
 from ...models.sketch_net import SketchNet
+from ...models.vgg import Vgg
 from ..errors import LimnerError
 from . import scenes
 from .portraits import Portrait
 from .recipe import Recipe, hold_out, pick
 
-_ADVERSARIAL_WEIGHT = 0.02
-_TEXTURE_WEIGHT = 0.1
+_STROKE_WEIGHT = 0.16
+_CROP = 96  # Strokes are judged on one crop of each sketch: VGG costs more than the network that it teaches.
 
 
 def _face(photo: Image.Image, covered: Image.Image) -> Tensor:
-    return torch.from_numpy(np.stack([photo, covered]))
+    return torch.from_numpy(np.array([photo, covered]))
 
 
 def _ink(sketch: Image.Image) -> Tensor:
     return 1 - torch.from_numpy(np.array(sketch))[None] / 255
 
 
-def _tone_error(made: Tensor, wanted: Tensor) -> Tensor:
-    """L1 over cells of 2 to 8 pixels. Single pixels are left free: strokes never fall in the same place."""
-    difference, errors = made - wanted, []
-    for _ in range(3):
-        difference = functional.avg_pool2d(difference, 2)
-        errors.append(difference.abs().mean())
-    return torch.stack(errors).mean()
-
-
-def _texture(features: Tensor) -> Tensor:
-    """How strongly each kind of stroke shows in each region of the frame."""
-    return functional.adaptive_avg_pool2d(features.abs(), (8, 6)).float()
+def _crops(sketches: Tensor, corners: Tensor) -> Tensor:
+    places = zip(sketches, corners.tolist(), strict=True)
+    return torch.stack([ink[:, top : top + _CROP, left : left + _CROP] for ink, (left, top) in places])
 
 
 class SketchRecipe(Recipe):
-    def __init__(self, pairs: Sequence[Portrait], unpaired: Sequence[Portrait], generator: SketchNet) -> None:
+    def __init__(
+        self, pairs: Sequence[Portrait], unpaired: Sequence[Portrait], generator: SketchNet, vgg: Vgg
+    ) -> None:
         if len(pairs) < 2:
             raise LimnerError(f"training needs two readable pairs of photo and sketch; found {len(pairs)}")
-        self.generator, self.adversaries = generator, {"critic": PatchCritic()}
+        self.generator, self._vgg = generator, vgg
         self._pairs, self._validation = hold_out(pairs, most=12)
         self._unpaired = unpaired
         # A tight crop shows no hair or background, so it teaches less.
-        shown = np.array([np.mean(portrait.covered) for portrait in unpaired])
+        shown = np.array([np.asarray(portrait.covered).mean() for portrait in unpaired])
         self._chances = shown / shown.sum()
 
     def example(self, step: int, slot: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
-        """The face, its grain, what to draw, an artist's sketch, and whether that sketch is of this face."""
+        """The face, its grain, what to draw, an artist's sketch, whether of this face, and where to crop."""
         portrait = pair = scenes.posed(pick(self._pairs, rng), rng)
         other = self._unpaired[rng.choice(len(self._unpaired), p=self._chances)] if self._unpaired else None
         is_pair = other is None or (step + slot) % 2 == 0
@@ -69,33 +63,20 @@ class SketchRecipe(Recipe):
             portrait = pair = scenes.cut_off(portrait, rng) if rng.uniform() < 0.3 else portrait
             photo = scenes.worn(scenes.retoned(portrait.photo, 1, rng), rng)
         grain = torch.from_numpy(rng.standard_normal((1, *FRAME[::-1]), np.float32))
-        flag = torch.full((1, 1, 1), float(is_pair))
-        return _face(photo, portrait.covered), grain, _ink(portrait.sketch), _ink(pair.sketch), flag
+        room = np.subtract(FRAME, _CROP)
+        corner = torch.from_numpy(rng.integers(-12, room + 12).clip(0, room))  # Or edges would seldom show.
+        inks = _ink(portrait.sketch), _ink(pair.sketch)
+        return _face(photo, portrait.covered), grain, *inks, torch.tensor(is_pair), corner
 
-    def losses(self, networks: Mapping[str, nn.Module], batch: Sequence[Tensor]) -> Iterator[tuple[str, Tensor]]:
-        faces, grain, wanted, artists, is_pair = batch
-        made = networks["generator"](faces, grain)
-
-        # The critic learns to tell the artist's patches from the network's (least-squares GAN).
-        real, fake = networks["critic"](torch.cat([artists, made.detach()]))[-1].chunk(2)
-        yield "critic", (real - 1).square().mean() + fake.square().mean()
-
-        # The generator learns the right tones, the artist's texture region by region, and to pass.
-        (*made_maps, verdict), (*artist_maps, _) = self._judge(made), self._judge(artists)
-        textures = zip(map(_texture, made_maps), map(_texture, artist_maps), strict=True)
-        errors = [((ours - theirs).abs() * is_pair).mean() / theirs.mean() for ours, theirs in textures]
-        texture_error = torch.stack(errors).mean()
-        passing = (verdict - 1).square().mean()
-        yield "generator", _tone_error(made, wanted) + _TEXTURE_WEIGHT * texture_error + _ADVERSARIAL_WEIGHT * passing
-
-    def _judge(self, ink: Tensor) -> list[Tensor]:
-        """The critic's view, without teaching the critic."""
-        critic = self.adversaries["critic"]
-        frozen = {name: parameter.detach() for name, parameter in critic.named_parameters()}
-        return torch.func.functional_call(critic, frozen, ink)
+    def loss(self, generator: nn.Module, batch: Sequence[Tensor]) -> Tensor:
+        faces, grain, wanted, artists, is_pair, corners = batch
+        made = generator(faces, grain)
+        vgg = channels_last(self._vgg, made.device)
+        strokes = stroke_error(vgg, _crops(made, corners), _crops(artists, corners), is_pair)
+        return tone_error(made, wanted) + _STROKE_WEIGHT * strokes
 
     def validate(self) -> dict[str, float]:
         device = next(self.generator.parameters()).device
         faces = torch.stack([_face(pair.photo, pair.covered) for pair in self._validation]).to(device)
         wanted = torch.stack([_ink(pair.sketch) for pair in self._validation]).to(device)
-        return {"tone_error": _tone_error(self.generator(faces), wanted).item()}
+        return {"tone_error": tone_error(self.generator(faces), wanted).item()}

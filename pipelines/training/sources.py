@@ -5,12 +5,14 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
+import safetensors.torch
 from PIL import Image
 
 from ...models.compact_generator import CompactGenerator
 from ...models.face_finder import FaceFinder
 from ...models.precision import best_device
 from ...models.sketch_net import SketchNet
+from ...models.vgg import Vgg
 from ...models.weights.format import NetworkT, load
 from ..errors import LimnerError, PhotoError
 from ..listing import Listing
@@ -81,9 +83,12 @@ class FcganSource(Source):
 class SketchSource(Source):
     model = "sketch"
 
-    def __init__(self, paired: list[Listing], unpaired: list[Listing], start_from: bytes | None) -> None:
+    def __init__(
+        self, paired: list[Listing], unpaired: list[Listing], vgg: bytes, start_from: bytes | None
+    ) -> None:
         """`paired` is photos, sketches and perhaps masks. `unpaired` is photos and masks, or nothing."""
         super().__init__(paired + unpaired, start_from)
+        self._vgg = vgg
         self._paired = self._matched(*paired)
         self._unpaired = self._matched(*unpaired) if unpaired else []
 
@@ -93,4 +98,5 @@ class SketchSource(Source):
         guided = [from_photo(photo, mask, finder) for photo, mask in self._read(self._unpaired)]
         if unusable := guided.count(None):
             self.skipped.append(f"{unusable:,} unpaired photos with no face, or with a mask that misses it")
-        return SketchRecipe(pairs, list(filter(None, guided)), self._network(SketchNet))
+        network, vgg = self._network(SketchNet), Vgg(safetensors.torch.load(self._vgg))
+        return SketchRecipe(pairs, list(filter(None, guided)), network, vgg)

@@ -9,6 +9,7 @@ import ray.train.torch
 import torch
 from ray.util.queue import Queue
 
+from ...cluster.memory import keep_freed_memory
 from ...cluster.storage import Store
 from ...models.weights.format import dump
 from .loop import Loop
@@ -32,6 +33,7 @@ class Assignment:
 def train_worker(config: dict[str, Assignment]) -> None:
     job, context = config["assignment"], ray.train.get_context()
     rank = context.get_world_rank()
+    keep_freed_memory()
     torch.set_num_threads(job.threads)
     torch.manual_seed(job.schedule.seed)
     recipe = job.source.recipe()

@@ -1,0 +1,52 @@
+"""`limner run`."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from .. import pipelines
+from ..pipelines.options import ENGINES, TASKS
+from .counts import photos, print_counts
+from .exits import PHOTOS_FAILED, one_line_errors, printable
+from .progress import progress_display
+
+Weights = Annotated[
+    str | None, Option(metavar="FILE", show_default="the shipped ones", help="Weights from `limner train`.")
+]
+
+
+@one_line_errors()
+def run(
+    source: Annotated[str, Argument(metavar="SOURCE", help="A folder, an s3:// prefix, or one photo.")],
+    dest: Annotated[str, Argument(metavar="DEST", help="A folder or an s3:// prefix for the results.")],
+    tasks: Annotated[str, Option(metavar="LIST", help="sketch, upscale or both.")] = ",".join(TASKS),
+    engine: Annotated[str, Option(metavar="|".join(ENGINES), help="What draws the sketches.")] = ENGINES[0],
+    aligned: Annotated[
+        bool, Option("--aligned", help="Each photo is an eye-aligned face, so none is searched for.")
+    ] = False,
+    sketch_weights: Weights = None,
+    upscale_weights: Weights = None,
+) -> None:
+    """Sketch every face and enlarge every photo. A rerun does only what is left.
+
+    Exit status: 0 all is well, 3 some photos failed, 2 wrong usage, 1 the run could not finish.
+    """
+    with progress_display() as show:
+        summary = pipelines.run(
+            source,
+            dest,
+            tasks=tasks,
+            engine=engine,
+            aligned=aligned,
+            sketch_weights=sketch_weights,
+            upscale_weights=upscale_weights,
+            on_progress=show,
+        )
+    if not summary.photos:
+        print(f"Nothing to do: {photos(summary.up_to_date)} up to date in {printable(dest)}")
+        return
+    print(f"{photos(summary.photos)} in {summary.seconds:.1f} s, into {printable(dest)}")
+    print_counts(summary, already_up_to_date=summary.up_to_date, other_files_ignored=summary.ignored)
+    if summary.failed:
+        raise typer.Exit(PHOTOS_FAILED)

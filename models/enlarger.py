@@ -1,0 +1,82 @@
+"""Runs the generator on photos of any size: large ones in tiles, small ones in batches."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import torch
+
+from .compact_generator import SCALE, CompactGenerator, bicubic
+from .precision import for_inference
+
+# Context on each inner side of a tile. The network's true reach is longer, but too faint to show.
+_MARGIN = 16
+
+
+@dataclass(frozen=True)
+class _Span:
+    """Along one axis, the pixels that a tile sees and those of them that it answers for."""
+
+    seen: slice
+    kept: slice
+
+    @property
+    def in_result(self) -> slice:
+        return slice(self.kept.start * SCALE, self.kept.stop * SCALE)
+
+    @property
+    def in_tile(self) -> slice:
+        return slice((self.kept.start - self.seen.start) * SCALE, (self.kept.stop - self.seen.start) * SCALE)
+
+
+def _spans(length: int, longest: int) -> Iterator[_Span]:
+    count = math.ceil(length / longest)
+    # Tiles start on JPEG's 16-pixel grid, so each sees the blocks where it would in the whole photo.
+    step = math.ceil(length / count / 16) * 16
+    for start in range(0, length, step):
+        stop = min(start + step, length)
+        yield _Span(slice(max(0, start - _MARGIN), min(length, stop + _MARGIN)), slice(start, stop))
+
+
+class Enlarger:
+    def __init__(
+        self, generator: CompactGenerator, device: torch.device, dtype: torch.dtype, tile: int | None = None
+    ) -> None:
+        self._generator, self._device = for_inference(generator, device, dtype), device
+        # A CPU is fastest on what fits its cache, a GPU on as much as it can be given.
+        self._tile = tile or (384 if device.type == "cpu" else 1024)
+        self._batch_pixels = 2**15 if device.type == "cpu" else 2**21
+
+    @torch.inference_mode()
+    def __call__(self, photos: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """uint8 (H, W, C) to uint8 (4H, 4W, C), where C is 1 or 3."""
+        results, by_shape = [], defaultdict(list)
+        for photo in photos:
+            height, width, channels = photo.shape
+            result = np.empty((height * SCALE, width * SCALE, channels), np.uint8)
+            results.append(result)
+            for rows, columns in product(_spans(height, self._tile), _spans(width, self._tile)):
+                tile = self._padded(photo[rows.seen, columns.seen])
+                target = result[rows.in_result, columns.in_result]
+                by_shape[tile.shape].append((tile, target, (rows.in_tile, columns.in_tile)))
+
+        for (height, width, _), work in by_shape.items():
+            count = max(1, self._batch_pixels // (height * width))
+            for start in range(0, len(work), count):
+                tiles, targets, parts = zip(*work[start : start + count], strict=True)
+                for large, target, part in zip(self._enlarge(np.stack(tiles)), targets, parts, strict=True):
+                    target[:] = large[part]
+        return results
+
+    def _padded(self, tile: np.ndarray) -> np.ndarray:
+        stride = self._generator.body.stride
+        return np.pad(tile, [(0, -tile.shape[0] % stride), (0, -tile.shape[1] % stride), (0, 0)], "edge")
+
+    def _enlarge(self, tiles: np.ndarray) -> np.ndarray:
+        small = torch.from_numpy(tiles).to(self._device).permute(0, 3, 1, 2)
+        # Whole numbers up to 256 are exact in every float type, so the sum needs no wider one.
+        large = self._generator(small).round_().add_(bicubic(small)).clamp_(0, 255)
+        return large.to(torch.uint8).permute(0, 2, 3, 1).cpu().numpy()

@@ -1,0 +1,25 @@
+"""The fast engine: runs the sketch network on batches of aligned faces."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from .precision import for_inference
+from .sketch_net import SketchNet
+
+
+class Sketcher:
+    def __init__(self, network: SketchNet, device: torch.device, dtype: torch.dtype) -> None:
+        self._network, self._device = for_inference(network, device, dtype), device
+        self._batch_size = 4 if device.type == "cpu" else 128
+
+    @torch.inference_mode()
+    def __call__(self, faces: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """uint8 (2, 250, 200) from `align` to grey uint8 (250, 200)."""
+        sketches: list[np.ndarray] = []
+        for start in range(0, len(faces), self._batch_size):
+            batch = torch.from_numpy(np.stack(faces[start : start + self._batch_size])).to(self._device)
+            grey = (255 - 255 * self._network(batch)[:, 0]).round_().clamp_(0, 255)
+            sketches.extend(grey.to(torch.uint8).cpu().numpy())
+        return sketches

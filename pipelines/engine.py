@@ -1,0 +1,115 @@
+"""Takes decoded photos through the networks."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+import torch
+from PIL import Image
+
+from ..models.alignment import align
+from ..models.compact_generator import SCALE, CompactGenerator
+from ..models.enlarger import Enlarger
+from ..models.face_finder import Face, FaceFinder
+from ..models.precision import best_device, fastest_dtype
+from ..models.sketch_net import SketchNet
+from ..models.sketcher import Sketcher
+from ..models.weights.format import load
+from .reader import Photo, to_image
+from .settings import Settings
+from .stopwatch import Seconds, timed
+from .writer import why_too_large
+
+
+@dataclass
+class Result:
+    faces: list[Face] = field(default_factory=list)  # Largest first. None are looked for if `aligned`.
+    sketches: list[Image.Image] = field(default_factory=list)  # One for each face.
+    upscaled: Image.Image | None = None
+    not_upscaled: str | None = None  # Why not, if it was asked for.
+    seconds: Seconds = field(default_factory=dict)
+
+
+@dataclass
+class Work:
+    photo: Photo
+    tasks: Collection[str]
+    result: Result = field(default_factory=Result)
+
+    @property
+    def pixel_count(self) -> int:
+        return self.photo.width * self.photo.height
+
+
+WorkT = TypeVar("WorkT", bound=Work)
+
+
+def _one_channel_if_grey(pixels: np.ndarray) -> np.ndarray:
+    """Many grey photos are saved as RGB. As one channel they stay exactly grey, and cost less."""
+    red = pixels[..., :1]
+    is_grey = all((pixels[::step] == red[::step]).all() for step in (16, 1))
+    return red if is_grey else pixels
+
+
+class Engine:
+    def __init__(self, settings: Settings, device: str | None = None) -> None:
+        chosen = torch.device(device) if device else best_device()
+        dtype = fastest_dtype(chosen)
+        self._aligned = settings.aligned
+        self._batch_pixels = 2**18 if chosen.type == "cpu" else 2**22
+        if weights := settings.weights.get("sketch"):
+            self._finder = FaceFinder(chosen)
+            self._sketcher = Sketcher(load(weights, SketchNet), chosen, dtype)
+        if weights := settings.weights.get("upscale"):
+            self._enlarger = Enlarger(load(weights, CompactGenerator), chosen, dtype)
+
+    def batches(self, stream: Iterable[WorkT]) -> Iterator[list[WorkT]]:
+        """Groups worth one call each. They bound memory: a large photo ends its group."""
+        batch, pixels = [], 0
+        for work in stream:
+            batch.append(work)
+            if (pixels := pixels + work.pixel_count) >= self._batch_pixels:
+                yield batch
+                batch, pixels = [], 0
+        if batch:
+            yield batch
+
+    def __call__(self, batch: Sequence[Work]) -> None:
+        """Fill in each one's `result`."""
+        if chosen := [work for work in batch if "sketch" in work.tasks]:
+            self._sketch(chosen)
+        if chosen := [work for work in batch if "upscale" in work.tasks]:
+            self._upscale(chosen)
+
+    def _sketch(self, batch: Sequence[Work]) -> None:
+        frames = [self._frames(work) for work in batch]
+        with timed("sketch", *(work.result.seconds for work in batch), shares=[len(own) for own in frames]):
+            sketches = iter(self._sketcher([frame for own in frames for frame in own]))
+        for work, own in zip(batch, frames, strict=True):
+            work.result.sketches = [Image.fromarray(next(sketches)) for _ in own]
+
+    def _frames(self, work: Work) -> list[np.ndarray]:
+        with timed("find", work.result.seconds):
+            image = to_image(work.photo.on_white())
+            grey = image.convert("L")
+            if self._aligned:
+                return [align(grey, None)]
+            work.result.faces = self._finder(image)
+            return [align(grey, face) for face in work.result.faces]
+
+    def _upscale(self, batch: Sequence[Work]) -> None:
+        for work in batch:
+            photo = work.photo
+            work.result.not_upscaled = why_too_large(photo, photo.width * SCALE, photo.height * SCALE)
+        batch = [work for work in batch if not work.result.not_upscaled]
+        shares = [work.pixel_count for work in batch]
+        with timed("upscale", *(work.result.seconds for work in batch), shares=shares):
+            enlarged = self._enlarger([_one_channel_if_grey(work.photo.pixels) for work in batch])
+            for work, pixels in zip(batch, enlarged, strict=True):
+                image = to_image(pixels)
+                if pixels.shape[2] < work.photo.pixels.shape[2]:
+                    image = image.convert("RGB")
+                if work.photo.alpha:
+                    image.putalpha(work.photo.alpha.resize(image.size, Image.Resampling.BICUBIC))
+                work.result.upscaled = image

@@ -1,0 +1,115 @@
+"""The batch job: list, plan, process on Ray, and account for every photo."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from ..cluster.storage import Location, Store, open_store
+from .counts import Status, count
+from .destination import check_apart, claim, output_prefixes
+from .errors import LimnerError, as_limner_errors
+from .listing import list_photos
+from .manifest import Manifest, Row
+from .options import ENGINES, TASKS
+from .plan import Order, plan, shards
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from ..cluster.tally import Tally
+    from .shard_worker import ShardWorker
+
+
+@dataclass(frozen=True)
+class Progress:
+    finished: int  # Done or failed.
+    failed: int
+    total: int  # Photos that this run has work on.
+
+
+@dataclass(frozen=True)
+class Summary(Status):
+    """The counts are of the photos that this run worked on."""
+
+    up_to_date: int  # Photos that earlier runs had finished.
+    ignored: int  # Files that are not photos.
+    seconds: float
+
+
+@as_limner_errors()
+def run(
+    source: Location,
+    dest: Location,
+    *,
+    tasks: str | Iterable[str] = TASKS,
+    engine: str = ENGINES[0],
+    aligned: bool = False,
+    sketch_weights: Location | None = None,
+    upscale_weights: Location | None = None,
+    on_progress: Callable[[Progress], None] = lambda progress: None,
+) -> Summary:
+    """Sketch every face and enlarge every photo in `source`, into `dest`. What is there already is kept.
+
+    A photo that fails is counted and recorded. `LimnerError` means that the run could not finish.
+    """
+    started = time.perf_counter()
+    settings = Settings.from_options(tasks, engine, aligned, sketch_weights, upscale_weights)
+    source_store, dest_store = open_store(source), open_store(dest)
+    check_apart(source_store, dest_store)
+    listing = list_photos(source_store, skip=output_prefixes(dest_store))
+    manifest = claim(dest_store)
+    orders = plan(listing, manifest, dest_store, settings.fingerprints())
+    number = manifest.next_run()
+
+    if orders:
+        finished = failed = 0
+        on_progress(Progress(finished, failed, len(orders)))
+        for rows in _process(orders, listing.store, dest_store, settings):
+            finished += len(rows)
+            failed += sum(row.status == "failed" for row in rows)
+            on_progress(Progress(finished, failed, len(orders)))
+        manifest = Manifest(dest_store)
+    counts = count(manifest.of_run(number))
+    if counts.photos < len(orders):
+        raise LimnerError(
+            f"{len(orders) - counts.photos:,} photos are missing from the manifest in {dest_store.root}; "
+            "on a cluster, DEST must be S3 or a folder that every node mounts"
+        )
+    manifest.compact()
+    return Summary(
+        **vars(counts),
+        up_to_date=len(listing.photos) - len(orders),
+        ignored=listing.ignored,
+        seconds=time.perf_counter() - started,
+    )
+
+
+def _process(orders: Sequence[Order], source: Store, dest: Store, settings: Settings) -> Iterator[list[Row]]:
+    # Imported here, so that a refusal or a run with nothing to do never waits for Ray.
+    import ray
+
+    from ..cluster.actors import map_on_actors
+    from ..cluster.pool import size_job
+    from ..cluster.session import ray_session
+    from ..cluster.tally import Tally
+
+    with ray_session():
+        pool, tally = size_job(ray.nodes(), len(orders)), Tally()
+        make_worker = partial(_make_worker, source, dest, settings, pool.cpus, tally)
+        try:
+            yield from map_on_actors(make_worker, list(shards(orders, pool.workers)), pool)
+        finally:
+            tally.clear()
+
+
+def _make_worker(
+    source: Store, dest: Store, settings: Settings, threads: int, tally: "Tally"
+) -> "ShardWorker":
+    # Imported here, so that only workers load torch.
+    import torch
+
+    from .shard_worker import ShardWorker
+
+    torch.set_num_threads(threads)
+    return ShardWorker(source, dest, settings, tally)

@@ -1,0 +1,26 @@
+"""Where things go in a destination."""
+
+import re
+
+UPSCALED, SKETCHES, MANIFEST = FOLDERS = ("upscaled", "sketches", "manifest")
+
+# Bytes that are not UTF-8, which S3 and Parquet cannot hold, and path parts that would leave the folder.
+_UNSAFE = re.compile(r"[\udc80-\udcff]|(?<![^/])(?:\.\.?(?=/)|/)")
+
+
+def safe_name(key: str) -> str:
+    """The name of a photo's outputs and row: its key, with percent-escapes for the above."""
+    return _UNSAFE.sub(lambda found: "".join(f"%{ord(char) & 0xFF:02X}" for char in found[0]), key)
+
+
+def as_text(text: str) -> str:
+    """A path or message that Parquet can hold, whatever bytes the file system gave."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def upscaled_key(name: str, appended: str) -> str:
+    return f"{UPSCALED}/{name}{appended}"
+
+
+def sketch_key(name: str, index: int) -> str:
+    return f"{SKETCHES}/{name}.{index}.png"

@@ -1,0 +1,61 @@
+"""Chooses the format of each output and encodes it."""
+
+import io
+from typing import Any
+
+from PIL import Image
+
+from .errors import PhotoError
+from .reader import Photo
+
+MAX_ENLARGED_MEGAPIXELS = 400
+
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "JPEG": {"quality": 92},
+    "PNG": {"compress_level": 2},
+    "TIFF": {"compression": "tiff_adobe_deflate"},
+    "WEBP": {"quality": 92, "method": 2},
+    "AVIF": {"quality": 85, "speed": 9},
+    "JPEG2000": {},
+    "BMP": {},
+    "GIF": {},
+    "PPM": {},
+}
+_LONGEST_SIDES = {"JPEG": 65_500, "WEBP": 16_383, "GIF": 65_535, "AVIF": 32_768}
+_WITHOUT_ALPHA = ("JPEG", "BMP", "PPM")
+
+
+def enlarged_format(photo: Photo) -> tuple[str, str]:
+    """The format to write and, where that is not the source's, the extension to append."""
+    if photo.format in _OPTIONS and not (photo.alpha and photo.format in _WITHOUT_ALPHA):
+        return photo.format, ""
+    return ("JPEG", ".jpg") if photo.format and not photo.alpha else ("PNG", ".png")
+
+
+def why_too_large(photo: Photo, width: int, height: int) -> str | None:
+    """What stands in the way of an enlargement of this size, if anything does."""
+    kind, _ = enlarged_format(photo)
+    if width * height > MAX_ENLARGED_MEGAPIXELS * 10**6:
+        return f"not enlarged: {width}x{height} is over the limit of {MAX_ENLARGED_MEGAPIXELS} megapixels"
+    if kind in _LONGEST_SIDES and max(width, height) > _LONGEST_SIDES[kind]:
+        return (
+            f"not enlarged: {width}x{height} is over {kind}'s limit of {_LONGEST_SIDES[kind]} pixels a side"
+        )
+    return None
+
+
+def encode(image: Image.Image, kind: str, **metadata: Any) -> bytes:
+    buffer = io.BytesIO()
+    try:
+        image.save(buffer, kind, **_OPTIONS[kind], **metadata)
+    except Exception as error:  # Encoders raise errors of every type on odd metadata.
+        raise PhotoError(f"cannot be encoded as {kind}: {error}") from error
+    return buffer.getvalue()
+
+
+def encode_sketch(sketch: Image.Image) -> bytes:
+    return encode(sketch, "PNG")
+
+
+def encode_enlargement(enlargement: Image.Image, photo: Photo) -> bytes:
+    return encode(enlargement, enlarged_format(photo)[0], **photo.metadata)
