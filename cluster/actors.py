@@ -11,13 +11,14 @@ from ray import cloudpickle
 
 from .errors import ClusterError, root_cause
 from .pool import Pool
+from .tally import Tally
 
 Worker = Callable[[Any], Any]
 
 
 class _Actor:
-    def __init__(self, make_worker: "ray.ObjectRef[Callable[[], Worker]]") -> None:
-        self._worker = ray.get(make_worker)()
+    def __init__(self, make_worker: Callable[[Tally], Worker], tally: Tally) -> None:
+        self._worker = make_worker(tally)
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
         return {"item": [cloudpickle.dumps(self._worker(cloudpickle.loads(item))) for item in batch["item"]]}
@@ -40,23 +41,24 @@ def _quiet() -> Iterator[None]:
             console.setLevel(level)
 
 
-def map_on_actors(make_worker: Callable[[], Worker], items: Sequence[Any], pool: Pool) -> Iterator[Any]:
+def map_on_actors(make_worker: Callable[[Tally], Worker], items: Sequence[Any], pool: Pool) -> Iterator[Any]:
     """Each item's result, in the order they finish. An item whose actor dies is given out again."""
-    with _quiet():
-        # The items start in the object store. A read task would need a CPU, and the pool has them all.
-        blocks = ray.data.from_items(
-            [cloudpickle.dumps(item) for item in items], override_num_blocks=len(items)
-        )
-        results = blocks.map_batches(
-            _Actor,
-            fn_constructor_args=[ray.put(make_worker)],  # Sent once to each node, weights and all.
-            batch_size=1,
-            compute=ray.data.ActorPoolStrategy(size=pool.workers, max_tasks_in_flight_per_actor=2),
-            num_cpus=pool.cpus,
-            num_gpus=pool.gpus,
-        )
-        try:
+    tally = Tally()
+    try:
+        with _quiet():
+            # The items start in the object store. A read task would need a CPU, and the pool has them all.
+            blocks = ray.data.from_items(list(map(cloudpickle.dumps, items)), override_num_blocks=len(items))
+            results = blocks.map_batches(
+                _Actor,
+                fn_constructor_args=[make_worker, tally],
+                batch_size=1,
+                compute=ray.data.ActorPoolStrategy(size=pool.workers, max_tasks_in_flight_per_actor=2),
+                num_cpus=pool.cpus,
+                num_gpus=pool.gpus,
+            )
             for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
                 yield from map(cloudpickle.loads, batch["item"])
-        except ray.exceptions.RayError as error:
-            raise ClusterError(f"the run stopped: {root_cause(error)}") from error
+    except ray.exceptions.RayError as error:
+        raise ClusterError(f"the run stopped: {root_cause(error)}") from error
+    finally:
+        tally.clear()

@@ -2,6 +2,8 @@
 
 import re
 
+_RAISED = re.compile(r"(?!ray\.exceptions\.UserCode)[\w.]+(?:Error|Exception): (.+)")
+
 
 class StorageError(OSError):
     """A location could not be listed, read or written. The message names it and the cause."""
@@ -18,5 +20,5 @@ class ClusterError(RuntimeError):
 def root_cause(error: BaseException) -> str:
     """The line that matters in an error from Ray, which wraps a worker's whole traceback."""
     lines = str(error).strip().splitlines() or [type(error).__name__]
-    raised = [match[1] for line in lines if (match := re.match(r"[\w.]+(?:Error|Exception): (.+)", line))]
+    raised = [match[1] for line in lines if (match := _RAISED.match(line))]
     return raised[-1] if raised else lines[0]

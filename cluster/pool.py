@@ -34,13 +34,13 @@ def _cpus_each(capacities: list[tuple[int, int]], workers: int) -> int:
     return next((cpus for cpus in range(largest, 0, -1) if _places(capacities, cpus) >= workers), 1)
 
 
-def size_job(nodes: Nodes, photos: int) -> Pool:
+def size_job(nodes: Nodes, items: int) -> Pool:
     """An actor for each GPU, or else for each core: one-thread processes waste the least.
 
-    With fewer photos than that, the spare cores become threads.
+    With fewer items of work than that, the spare cores become threads.
     """
     capacities = _capacities(nodes)
-    workers = min(photos, _places(capacities, 1))
+    workers = min(items, _places(capacities, 1))
     return Pool(workers, _cpus_each(capacities, workers), min(1, capacities[0][1]))
 
 

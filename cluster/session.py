@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from unittest.mock import patch
 
 import ray
@@ -38,11 +39,29 @@ def _private_settings() -> Iterator[None]:
         # addresses who it is, and no option stops it. Nothing here needs it, nor the autoscaler.
         patch.object(node.Node, "start_api_server"),
         patch.object(node.Node, "start_monitor"),
+        patch.object(node.Node, "start_log_monitor"),  # It only forwards logs, and none are shown.
     ):
         tokens = AuthenticationTokenLoader.instance()
         tokens.reset_cache()
         afterwards.callback(tokens.reset_cache)
         yield
+
+
+@contextmanager
+def _core_hushed() -> Iterator[None]:
+    """Ray's core calls every Ray Data actor pool an error (ray#57733), straight to standard error.
+
+    Only this variable stops it, and the core then says so there, as it starts.
+    """
+    standard_error = os.dup(2)
+    try:
+        with patch.dict(os.environ), Path(os.devnull).open("w") as nowhere:
+            os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
 
 
 @contextmanager
@@ -57,9 +76,13 @@ def ray_session() -> Iterator[None]:
             stack.enter_context(_private_settings())
         stack.callback(ray.shutdown)
         try:
-            ray.init(
-                address or "local", include_dashboard=False, log_to_driver=False, logging_level=logging.ERROR
-            )
+            with _core_hushed():
+                ray.init(
+                    address or "local",
+                    include_dashboard=False,
+                    log_to_driver=False,
+                    logging_level=logging.ERROR,
+                )
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             action = f"join the Ray cluster at {address}" if address else "start Ray"
             raise ClusterError(f"cannot {action}: {error}") from error

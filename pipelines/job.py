@@ -1,11 +1,13 @@
 """The batch job: list, plan, process on Ray, and account for every photo."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from ..cluster.memory import keep_freed_memory
 from ..cluster.storage import Location, Store, open_store
 from .counts import Status, count
 from .destination import check_apart, claim, output_prefixes
@@ -65,10 +67,11 @@ def run(
     if orders:
         finished = failed = 0
         on_progress(Progress(finished, failed, len(orders)))
-        for rows in _process(orders, listing.store, dest_store, settings):
-            finished += len(rows)
-            failed += sum(row.status == "failed" for row in rows)
-            on_progress(Progress(finished, failed, len(orders)))
+        with closing(_process(orders, listing.store, dest_store, settings)) as results:
+            for rows in results:
+                finished += len(rows)
+                failed += sum(row.status == "failed" for row in rows)
+                on_progress(Progress(finished, failed, len(orders)))
         manifest = Manifest(dest_store)
     counts = count(manifest.of_run(number))
     if counts.photos < len(orders):
@@ -85,22 +88,21 @@ def run(
     )
 
 
-def _process(orders: Sequence[Order], source: Store, dest: Store, settings: Settings) -> Iterator[list[Row]]:
+def _process(
+    orders: Sequence[Order], source: Store, dest: Store, settings: Settings
+) -> Generator[list[Row], None, None]:
     # Imported here, so that a refusal or a run with nothing to do never waits for Ray.
     import ray
 
     from ..cluster.actors import map_on_actors
     from ..cluster.pool import size_job
     from ..cluster.session import ray_session
-    from ..cluster.tally import Tally
 
     with ray_session():
-        pool, tally = size_job(ray.nodes(), len(orders)), Tally()
-        make_worker = partial(_make_worker, source, dest, settings, pool.cpus, tally)
-        try:
-            yield from map_on_actors(make_worker, list(shards(orders, pool.workers)), pool)
-        finally:
-            tally.clear()
+        nodes = ray.nodes()
+        work = list(shards(orders, size_job(nodes, len(orders)).workers))
+        pool = size_job(nodes, len(work))
+        yield from map_on_actors(partial(_make_worker, source, dest, settings, pool.cpus), work, pool)
 
 
 def _make_worker(
@@ -111,5 +113,6 @@ def _make_worker(
 
     from .shard_worker import ShardWorker
 
+    keep_freed_memory()
     torch.set_num_threads(threads)
     return ShardWorker(source, dest, settings, tally)

@@ -36,7 +36,7 @@ class Photo:
     alpha: Image.Image | None = None
     format: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)  # Keywords for Pillow's `save`.
-    notes: list[str] = field(default_factory=list)  # What was reduced on the way in.
+    notes: list[str] = field(default_factory=list)  # What was reduced or left out.
 
     @property
     def width(self) -> int:
@@ -84,7 +84,11 @@ def _decode(source: Image.Image) -> Photo:
     notes = []
     if source.format != "MPO" and (frames := getattr(source, "n_frames", 1)) > 1:
         notes.append(f"only the first of {frames} frames or pages was used")
-    exif = _lasting_exif(source)
+    try:
+        exif = _lasting_exif(source)
+    except Exception:  # Tags of the wrong type raise errors of every type.
+        exif = b""
+        notes.append("damaged EXIF tags were left out")
     image = ImageOps.exif_transpose(source)
     metadata = {"exif": exif, "xmp": image.info.get("xmp"), "icc_profile": image.info.get("icc_profile")}
 
@@ -109,7 +113,8 @@ def _lasting_exif(image: Image.Image) -> bytes:
     kept.update({tag: found[tag] for tag in _MAIN_TAGS if tag in found})
     camera = found.get_ifd(ExifTags.IFD.Exif)
     if dates := {tag: camera[tag] for tag in _CAMERA_TAGS if tag in camera}:
-        kept[ExifTags.IFD.Exif] = dates
+        # libtiff cannot write an Exif directory. TIFF/EP has these tags in the main one.
+        kept.update(dates if image.format == "TIFF" else {ExifTags.IFD.Exif: dates})
     return kept.tobytes() if kept else b""
 
 

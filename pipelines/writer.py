@@ -58,4 +58,9 @@ def encode_sketch(sketch: Image.Image) -> bytes:
 
 
 def encode_enlargement(enlargement: Image.Image, photo: Photo) -> bytes:
-    return encode(enlargement, enlarged_format(photo)[0], **photo.metadata)
+    kind, _ = enlarged_format(photo)
+    try:
+        return encode(enlargement, kind, **photo.metadata)
+    except PhotoError:
+        photo.notes.append(f"EXIF and XMP were left out: {kind} could not hold them")
+        return encode(enlargement, kind, icc_profile=photo.metadata.get("icc_profile"))

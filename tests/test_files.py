@@ -1,0 +1,134 @@
+"""An ordinary file, as people really save it, gives the same result as a clean one."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image, ImageCms
+from support import difference, opened, portrait, psnr, saved
+
+from limner.pipelines import PhotoError
+from limner.pipelines.reader import read_photo
+from limner.pipelines.writer import encode_enlargement
+
+TURNS = Image.Transpose
+STORED_AS = {
+    2: TURNS.FLIP_LEFT_RIGHT,
+    3: TURNS.ROTATE_180,
+    4: TURNS.FLIP_TOP_BOTTOM,
+    5: TURNS.TRANSPOSE,
+    6: TURNS.ROTATE_90,
+    7: TURNS.TRANSVERSE,
+    8: TURNS.ROTATE_270,
+}
+
+
+def enlarged(processor, data):
+    results = processor({"bytes": [data]})
+    assert results["error"].to_pylist() == [None]
+    return opened(results["upscaled"][0].as_py())
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("orientation", STORED_AS)
+def test_every_orientation_is_read_upright(orientation, kind):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    photo = read_photo(saved(portrait().transpose(STORED_AS[orientation]), kind, exif=exif))
+    assert np.array_equal(photo.pixels, portrait())
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_sixteen_bits_are_scaled_not_clipped(kind):
+    grey = np.asarray(portrait().convert("L"))
+    photo = read_photo(saved(Image.fromarray(grey.astype(np.uint16) * 257), kind))
+    assert np.array_equal(photo.pixels[..., 0], grey)
+    assert photo.notes == ["reduced to 8 bits"]
+
+
+@pytest.mark.parametrize(
+    "kind", ["JPEG", "PNG", "TIFF", "WEBP", "AVIF", "BMP", "GIF", "JPEG2000", "PPM", "HEIF"]
+)
+def test_the_format_is_kept_where_it_can_be(processor, kind):
+    large = enlarged(processor, saved(portrait(), kind))
+    assert large.format == ("JPEG" if kind == "HEIF" else kind)
+    assert large.size == (688, 800)
+    assert psnr(large.convert("RGB").resize(portrait().size), portrait()) > 25
+
+
+def test_cmyk_keeps_its_colours():
+    assert psnr(read_photo(saved(portrait().convert("CMYK"), "JPEG", quality=98)).pixels, portrait()) > 35
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_captions_dates_and_profile_are_kept_and_the_rotation_is_not(processor, kind):
+    tag, exif = ExifTags.Base, Image.Exif()
+    exif.update({tag.ImageDescription: "Grace, 1984", tag.Orientation: 6})
+    exif[ExifTags.IFD.Exif] = {tag.DateTimeOriginal: "1984:01:20 10:00:00"}
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    large = enlarged(processor, saved(portrait(), kind, exif=exif.tobytes(), icc_profile=profile))
+    assert large.size == (800, 688)
+    assert large.info["icc_profile"] == profile
+    kept = large.getexif()
+    assert kept[tag.ImageDescription] == "Grace, 1984"
+    assert {**kept, **kept.get_ifd(ExifTags.IFD.Exif)}[tag.DateTimeOriginal] == "1984:01:20 10:00:00"
+    assert kept.get(tag.Orientation, 1) == 1
+
+
+def test_metadata_that_cannot_be_written_does_not_cost_the_photo():
+    photo = read_photo(saved(portrait(), "HEIF", xmp=b"<x>" + b" " * 70_000 + b"</x>"))
+    assert opened(encode_enlargement(portrait(), photo)).format == "JPEG"
+    assert photo.notes == ["EXIF and XMP were left out: JPEG could not hold them"]
+
+
+def test_transparency_is_kept_and_is_white_behind_a_sketch(processor):
+    cut_out, on_white = portrait().convert("RGBA"), portrait()
+    cut_out.paste((0, 0, 0, 0), (0, 0, 40, 200))
+    on_white.paste("white", (0, 0, 40, 200))
+    result = processor.process(saved(cut_out))
+    alpha = np.asarray(result.upscaled.getchannel("A"))
+    assert (alpha[:, :150] == 0).all()
+    assert (alpha[:, 170:] == 255).all()
+    assert difference(result.sketches[0], processor.process(on_white).sketches[0]).max() == 0
+
+
+def test_grey_stays_grey_however_it_was_saved(processor):
+    grey = portrait().convert("L")
+    one, three = (processor.process(image).upscaled for image in (grey, grey.convert("RGB")))
+    assert (one.mode, three.mode) == ("L", "RGB")
+    assert np.array_equal(one.convert("RGB"), three)
+
+
+@given(st.sampled_from(["1", "L", "LA", "P", "RGB", "RGBA"]), st.integers(1, 70), st.integers(1, 70))
+def test_any_mode_and_size_is_enlarged_four_times(processor, mode, width, height):
+    image = portrait().resize((width, height)).convert(mode)
+    assert enlarged(processor, saved(image)).size == (4 * width, 4 * height)
+
+
+@given(st.sampled_from(["JPEG", "PNG", "TIFF", "WEBP", "GIF"]), st.floats(0, 0.9))
+def test_a_cut_off_file_is_refused_not_half_drawn(kind, share):
+    data = saved(portrait(), kind)
+    with pytest.raises(PhotoError):
+        read_photo(data[: int(len(data) * share)])
+
+
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+@pytest.mark.parametrize("side", [16_000, 60_000])
+def test_too_many_pixels_are_refused_from_the_header(side):
+    data = bytearray(saved(Image.new("L", (1, 1))))
+    data[16:24] = struct.pack(">II", side, side)
+    data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
+    with pytest.raises(PhotoError, match="over the limit of 250 megapixels"):
+        read_photo(bytes(data))
+
+
+def test_a_photo_too_large_to_enlarge_is_still_sketched(processor):
+    wide = Image.new("RGB", (4100, 200), "grey")
+    wide.paste(portrait())
+    result = processor.process(saved(wide, "WEBP"))
+    assert result.upscaled is None
+    assert "WEBP's limit of 16383" in result.not_upscaled
+    assert len(result.sketches) == 1

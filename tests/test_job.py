@@ -1,0 +1,191 @@
+"""The whole job, on real Ray."""
+
+import contextlib
+import json
+import os
+import pty
+import subprocess
+
+import pyarrow.parquet as pq
+import pytest
+from support import (
+    LIMNER,
+    astronaut,
+    files,
+    limner,
+    no_face,
+    opened,
+    pair,
+    pictures,
+    portrait,
+    psnr,
+    rows,
+    saved,
+)
+
+from limner.cluster.storage import open_store
+from limner.pipelines import LimnerError, run, status
+
+pytestmark = pytest.mark.usefixtures("cluster")
+
+ARCHIVE = {
+    "1950s/grace.jpg": saved(portrait(), "JPEG"),
+    "1950s/grace.png": saved(portrait().convert("L")),
+    "照片/two 'of' #100%.JPEG": saved(pair(), "JPEG"),
+    "shuttle.png": saved(no_face()),
+    "cut.jpg": saved(portrait(), "JPEG")[:2000],
+    "camera.cr2": b"raw",
+    "notes.txt": b"not a photo",
+}
+
+
+def filled(location):
+    store = open_store(location)
+    for key, data in ARCHIVE.items():
+        store.write(key, data)
+    return location
+
+
+@pytest.fixture(scope="module")
+def first_run(cluster, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    source, dest = filled(folder / "archive"), folder / "out"
+    return source, dest, limner("run", source, dest)
+
+
+def test_outputs_mirror_the_source_which_is_unchanged(first_run):
+    source, dest, _ = first_run
+    made = {key: opened(data) for key, data in pictures(dest).items()}
+    assert {key: (image.format, image.mode, image.size) for key, image in made.items()} == {
+        "upscaled/1950s/grace.jpg": ("JPEG", "RGB", (688, 800)),
+        "upscaled/1950s/grace.png": ("PNG", "L", (688, 800)),
+        "upscaled/照片/two 'of' #100%.JPEG": ("JPEG", "RGB", (2240, 1600)),
+        "upscaled/shuttle.png": ("PNG", "RGB", (560, 1000)),
+        "sketches/1950s/grace.jpg.0.png": ("PNG", "L", (200, 250)),
+        "sketches/1950s/grace.png.0.png": ("PNG", "L", (200, 250)),
+        "sketches/照片/two 'of' #100%.JPEG.0.png": ("PNG", "L", (200, 250)),
+        "sketches/照片/two 'of' #100%.JPEG.1.png": ("PNG", "L", (200, 250)),
+    }
+    assert files(source) == ARCHIVE
+
+
+def test_the_job_gives_the_processors_pictures(first_run, processor):
+    _, dest, _ = first_run
+    made, expected = pictures(dest), processor.process(ARCHIVE["1950s/grace.png"])
+    assert psnr(opened(made["upscaled/1950s/grace.png"]), expected.upscaled) > 50
+    assert psnr(opened(made["sketches/1950s/grace.png.0.png"]), expected.sketches[0]) > 40
+
+
+def test_failures_are_named_and_ray_is_not_heard(first_run):
+    _, _, finished = first_run
+    assert finished.returncode == 3
+    assert "cut.jpg: cannot be decoded" in finished.stdout
+    assert "camera.cr2: .cr2 files are not supported" in finished.stdout
+    lines = finished.stderr.splitlines()
+    assert all("/6 photos, " in line for line in lines), finished.stderr
+    assert lines[-1].startswith("6/6 photos, 2 failed, ")
+
+
+def test_status_and_the_manifest_account_for_every_photo(first_run):
+    source, dest, _ = first_run
+    counts = json.loads(limner("status", dest, "--json").stdout)
+    assert [counts[name] for name in ("photos", "done", "failed", "no_face", "sketches")] == [6, 4, 2, 1, 4]
+    table = {row["name"]: row for row in pq.read_table(dest / "manifest").to_pylist()}
+    row = table["照片/two 'of' #100%.JPEG"]
+    assert (row["source"], row["width"], row["height"]) == (f"{source}/{row['name']}", 560, 400)
+    assert [face["box"][0] > 216 for face in row["faces"]] == [True, False]
+    assert min(row["seconds"].values()) > 0
+    listed = {key for row in table.values() for key in [*row["sketches"], row["upscaled"]] if key}
+    assert listed == set(pictures(dest))
+
+
+@pytest.mark.s3
+def test_s3_to_s3_gives_the_same_files(first_run, s3):
+    _, dest, _ = first_run
+    summary = run(filled(f"{s3}/archive"), f"{s3}/out")
+    assert (summary.done, summary.failed, summary.ignored) == (4, 2, 1)
+    assert pictures(f"{s3}/out") == pictures(dest)
+    assert status(f"{s3}/out") == status(dest)
+
+
+def test_one_photo_is_a_source(location, tmp_path):
+    filled(location)
+    assert run(f"{location}/1950s/grace.jpg", tmp_path / "out", tasks=["sketch"]).done == 1
+    assert list(pictures(tmp_path / "out")) == ["sketches/grace.jpg.0.png"]
+
+
+def test_a_rerun_does_only_what_is_left(photos):
+    dest = photos / "out"  # Inside the source, so its own results must not be read back.
+    pair().save(photos / "two.png")
+    astronaut().save(photos / "spoilt.png")
+    run(photos, dest, tasks="upscale")
+    enlargement = dest / "upscaled/grace.jpg"
+    written = enlargement.stat().st_mtime_ns
+
+    assert run(photos, dest).sketches == 4
+    assert enlargement.stat().st_mtime_ns == written
+    nothing = run(photos, dest)
+    assert (nothing.photos, nothing.up_to_date) == (0, 3)
+
+    portrait().save(photos / "two.png")
+    (photos / "spoilt.png").write_bytes(b"spoilt")
+    enlargement.unlink()
+    last = run(photos, dest)
+    assert (last.done, last.failed) == (2, 1)
+    assert enlargement.exists()
+    assert not (dest / "sketches/two.png.1.png").exists()
+    # What was made from a photo that has since gone bad may be its last good copy.
+    assert (dest / rows(dest)["spoilt.png"].upscaled).exists()
+
+
+def test_odd_files_fail_alone(photos, tmp_path):
+    portrait().save(photos / os.fsdecode(b"caf\xe9.jpg"))
+    portrait().save(photos / f"{'n' * 250}.jpg")
+    (photos / "gone.jpg").symlink_to(tmp_path / "nowhere")
+    (photos / "empty.jpg").touch()
+    run(photos, tmp_path / "out")
+    reasons = {name[:12]: row.reason for name, row in rows(tmp_path / "out").items()}
+    assert reasons.pop("gone.jpg").endswith("No such file or directory")
+    assert reasons.pop("n" * 12).endswith("File name too long")
+    assert reasons == {"caf%E9.jpg": None, "grace.jpg": None, "empty.jpg": "the file is empty"}
+
+
+def test_a_photo_that_kills_its_worker_fails_alone(photos, tmp_path, monkeypatch):
+    from limner.cluster.folder import FolderStore
+    from limner.pipelines import job
+
+    class Deadly(FolderStore):
+        def read(self, key):
+            return os._exit(1) if key == "deadly.jpg" else super().read(key)
+
+    (photos / "deadly.jpg").write_bytes(b"x")  # Small, so it shares a shard with the next photo.
+    monkeypatch.setattr(job, "open_store", Deadly)
+    summary = run(photos, tmp_path / "out", tasks="upscale")
+    assert (summary.done, summary.failed) == (1, 1)
+    assert "its worker died" in rows(tmp_path / "out")["deadly.jpg"].reason
+
+
+def test_a_destination_that_breaks_ends_the_run_with_its_cause(photos, s3_client, bucket):
+    s3_client.create_bucket(Bucket=(doomed := f"{bucket}-doomed"))
+
+    def remove_bucket(progress):
+        for item in s3_client.list_objects_v2(Bucket=doomed)["Contents"]:
+            s3_client.delete_object(Bucket=doomed, Key=item["Key"])
+        s3_client.delete_bucket(Bucket=doomed)
+
+    with pytest.raises(LimnerError, match=rf"^the run stopped: cannot write s3://{doomed}/.*NoSuchBucket\)$"):
+        run(photos, f"s3://{doomed}", tasks="upscale", on_progress=remove_bucket)
+
+
+def test_a_terminal_gets_a_bar(photos, tmp_path):
+    screen, terminal = pty.openpty()
+    command = [LIMNER, "run", photos, tmp_path / "out", "--tasks", "upscale"]
+    shown = b""
+    with subprocess.Popen(command, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+        os.close(terminal)
+        with contextlib.suppress(OSError):  # How a terminal says that the program has ended.
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    assert process.returncode == 0
+    assert "━" in shown.decode()
+    assert "1/1 photos" in shown.decode()

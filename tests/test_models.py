@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from support import EXAMPLES, astronaut, difference, no_face, pair, portrait, psnr
+
+from limner.models.alignment import align
+from limner.models.compact_generator import CompactGenerator
+from limner.models.enlarger import Enlarger
+from limner.models.face_finder import FaceFinder
+from limner.models.mtcnn import Stage
+from limner.models.sketch_net import SketchNet
+from limner.models.weights import shipped
+from limner.models.weights.format import WeightsError, describe, dump, load
+from limner.pipelines import Processor
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def finder():
+    return FaceFinder(CPU)
+
+
+def enlarger(dtype=torch.float32, tile=None):
+    return Enlarger(load(shipped("upscale"), CompactGenerator), CPU, dtype, tile)
+
+
+@pytest.mark.parametrize(("name", "side"), [("RNet", 24), ("ONet", 48), ("PNet", 12)])
+def test_mtcnn_stages_equal_the_librarys(name, side):
+    from facenet_pytorch.models import mtcnn
+
+    crops = torch.from_numpy(np.stack([image.resize((side, side)) for image in (portrait(), astronaut())]))
+    *geometry, chances = getattr(mtcnn, name)()(((crops - 127.5) / 128).permute(0, 3, 1, 2).contiguous())
+    our_chances, our_geometry = Stage(name.lower(), CPU)(crops)
+    torch.testing.assert_close(our_chances.flatten(), chances[:, 1].flatten(), atol=1e-4, rtol=0)
+    torch.testing.assert_close(our_geometry.flatten(1), torch.cat(geometry, 1).flatten(1), atol=1e-4, rtol=0)
+
+
+def test_faces_come_largest_first(finder):
+    grace, eileen = finder(pair())
+    assert grace.box[0] > 216 > eileen.box[2]
+    assert finder(no_face()) == []
+
+
+@pytest.mark.parametrize(("degrees", "scale"), [(0, 1), (15, 1), (-15, 0.3), (0, 3)])
+def test_alignment_puts_the_eyes_in_place(finder, degrees, scale):
+    photo = Image.open(EXAMPLES / "grace_hopper.jpg").rotate(degrees, Image.BICUBIC)
+    photo = photo.resize((int(photo.width * scale), int(photo.height * scale)))
+    frame, _ = align(photo.convert("L"), finder(photo)[0])
+    (face,) = finder(Image.fromarray(frame))
+    assert np.abs(np.subtract([face.left_eye, face.right_eye], [(75, 125), (125, 125)])).max() < 5
+
+
+def test_the_enlarger_beats_bicubic_on_a_photo_that_it_never_saw():
+    truth = Image.open(EXAMPLES / "astronaut.png")
+    small = truth.resize((128, 128), Image.BICUBIC)
+    (large,) = enlarger()([np.asarray(small)])
+    assert psnr(large, truth) > psnr(small.resize(truth.size, Image.BICUBIC), truth) + 1.5
+
+
+def test_tiles_leave_no_seams():
+    pixels = np.asarray(portrait())
+    (whole,), (tiled,) = enlarger()([pixels]), enlarger(tile=64)([pixels])
+    assert psnr(whole, tiled) > 55
+    assert difference(whole, tiled).max() <= 8
+
+
+def test_bf16_is_as_good_as_fp32():
+    pixels = np.asarray(portrait())
+    assert psnr(enlarger()([pixels])[0], enlarger(torch.bfloat16)([pixels])[0]) > 48
+
+
+def test_a_sketch_is_pencil_on_paper_and_is_of_its_own_face(processor):
+    grace, eileen = (np.asarray(processor.process(image).sketches[0]) for image in (portrait(), astronaut()))
+    for sketch in (grace, eileen):
+        eyes, cheeks = sketch[120:130, 68:82], sketch[150:165, 62:78]
+        assert eyes.mean() < cheeks.mean() - 30
+        assert np.percentile(sketch, 90) > 235
+    again = processor.process(portrait().convert("L").point(lambda level: 40 + level * 0.6)).sketches[0]
+    assert difference(grace, again).mean() < 0.7 * difference(grace, eileen).mean()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_cuda_gives_the_cpus_pictures():
+    on_cpu, on_gpu = (Processor(device=device).process(pair()) for device in ("cpu", "cuda"))
+    assert psnr(on_cpu.upscaled, on_gpu.upscaled) > 45
+    for one, other in zip(on_cpu.sketches, on_gpu.sketches, strict=True):
+        assert psnr(one, other) > 30
+
+
+def test_shipped_weights_are_small_and_survive_a_round_trip():
+    assert len(shipped("sketch")) + len(shipped("upscale")) < 10**7
+    network = load(shipped("sketch"), SketchNet)
+    torch.testing.assert_close(load(dump(network, {}), SketchNet).state_dict(), network.state_dict())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda data: data[:-10], "damaged"),
+        (lambda data: data.replace(rb"\"format\": 1", rb"\"format\": 9"), "needs a newer Limner"),
+        (lambda data: shipped("upscale"), "for a compact-generator"),
+    ],
+)
+def test_wrong_weights_are_refused(change, message):
+    with pytest.raises(WeightsError, match=message):
+        describe(change(shipped("sketch")), "sketch-net")

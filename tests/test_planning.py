@@ -1,0 +1,84 @@
+from pathlib import PurePosixPath
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from limner.cluster.errors import ClusterError
+from limner.cluster.pool import Pool, size_job, size_training
+from limner.cluster.storage import Entry, open_store
+from limner.pipelines import LimnerError, manifest, status
+from limner.pipelines.layout import safe_name
+from limner.pipelines.manifest import Manifest, Row
+from limner.pipelines.plan import Order, shards
+
+
+def nodes(*sizes):
+    return [{"Alive": True, "Resources": {"CPU": cpus, "GPU": gpus}} for cpus, gpus in sizes]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "photos", "expected"),
+    [
+        ([(8, 0)], 1000, Pool(8, 1, 0)),
+        ([(8, 0)], 2, Pool(2, 4, 0)),
+        ([(0, 0), (4, 0), (16, 0)], 1000, Pool(20, 1, 0)),
+        ([(4, 0), (16, 2), (8, 1)], 1000, Pool(3, 8, 1)),
+    ],
+)
+def test_the_pool_fits_the_cluster(sizes, photos, expected):
+    assert size_job(nodes(*sizes), photos) == expected
+
+
+def test_a_pool_that_could_never_start_is_refused():
+    with pytest.raises(ClusterError, match="no CPUs"):
+        size_job(nodes((0, 0)), 5)
+    with pytest.raises(ClusterError, match="room for 2 workers"):
+        size_training(nodes((2, 0)), 16, 4, None)
+
+
+@given(st.lists(st.integers(0, 30 * 2**20), min_size=1, max_size=300), st.integers(1, 64))
+def test_shards_hold_every_photo_once(sizes, workers):
+    orders = [Order(Entry(str(index), size, ""), (), None, False) for index, size in enumerate(sizes)]
+    cut = list(shards(orders, workers))
+    assert [order for shard in cut for order in shard] == orders
+    assert all(0 < len(shard) <= 64 for shard in cut)
+
+
+@given(st.lists(st.sampled_from(["..", ".", "/", "a", "é", " ", "\udcff"])).map("".join))
+@example("../../")
+@example("/etc/")
+def test_no_key_leaves_the_destination(start):
+    name = safe_name(start + "a.jpg")
+    assert str(PurePosixPath(name.encode().decode())) == name
+    assert ".." not in name.split("/")
+    assert not name.startswith("/")
+
+
+@pytest.mark.parametrize("key", ["1950s/anna.jpg", "100% ..real.../.a.jpg", "照片/#1.png"])
+def test_ordinary_names_are_unchanged(key):
+    assert safe_name(key) == key
+
+
+def test_the_latest_row_wins_and_survives_compaction(location):
+    store = open_store(location)
+    manifest.append(store, manifest.to_table([Row("a", "", "v2", 2)]))
+    manifest.append(store, manifest.to_table([Row("a", "", "v1", 1, "failed"), Row("b", "", "v1", 1)]))
+    before = Manifest(store).rows()
+    assert {name: row.source_version for name, row in before.items()} == {"a": "v2", "b": "v1"}
+    Manifest(store).compact()
+    assert len(list(store.walk())) == 1
+    assert Manifest(store).rows() == before
+
+
+def test_a_newer_or_damaged_manifest_is_refused_by_name(tmp_path):
+    (tmp_path / "manifest").mkdir()
+    part = tmp_path / "manifest/part.parquet"
+    pq.write_table(pa.table({"name": ["a"]}, metadata={"limner.manifest.format": "99"}), part)
+    with pytest.raises(LimnerError, match=r"part.parquet has manifest format 99"):
+        status(tmp_path)
+    part.write_bytes(b"PAR1")
+    with pytest.raises(LimnerError, match=r"part.parquet is damaged"):
+        status(tmp_path)

@@ -1,0 +1,59 @@
+"""Scores of what the command writes, on third-party data that is not part of the project."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+from support import SHARED, limner, psnr, rows
+
+from limner.pipelines import run
+from limner.pipelines.reader import read_photo, to_image
+
+pytestmark = pytest.mark.usefixtures("data", "cluster")
+
+
+def score(*arguments):
+    printed = subprocess.check_output([sys.executable, SHARED / "tools/score.py", *arguments], text=True)
+    return printed and json.loads(printed)
+
+
+def test_cuhk_sketches_are_recognised_and_look_drawn(data, tmp_path):
+    pytest.importorskip("timm", reason="the scorer needs timm and scikit-image")
+    test = data / "cufs/cuhk-test"
+    assert limner("run", test / "photos", tmp_path, "--aligned", "--tasks", "sketch").returncode == 0
+    scores = score("sketches", test / "sketches", tmp_path / "sketches")
+    assert scores["rank1"] >= 87
+    assert scores["stroke"] <= 15
+
+
+@pytest.mark.parametrize(("options", "least"), [([], 28.8), (["--jpeg", "75"], 25.5)], ids=["clean", "jpeg"])
+def test_celeba_enlargements_are_faithful(data, tmp_path, options, least):
+    score("shrink", data / "celeba/test", tmp_path / "small", *options)
+    assert limner("run", tmp_path / "small", tmp_path / "out", "--tasks", "upscale").returncode == 0
+    assert score("upscales", data / "celeba/test", tmp_path / "out/upscaled")["psnr"] >= least
+
+
+def test_a_real_archive_is_enlarged_and_sketched(data, tmp_path):
+    summary = run(data / "congress/archive", tmp_path)
+    assert summary.upscaled == 1000
+    assert summary.no_face <= 50
+
+
+def test_groups_are_drawn_and_dogs_are_not(data, tmp_path):
+    run(data / "groups", tmp_path, tasks="sketch")
+    found = {name: len(row.sketches) for name, row in rows(tmp_path).items()}
+    assert 40 <= sum(count for name, count in found.items() if name.startswith("200")) <= 48
+    assert found["dogs.jpg"] == 0
+
+
+def test_every_format_comes_out_like_its_source(data, tmp_path):
+    assert run(data / "formats", tmp_path, tasks="upscale").problems == []
+    for name, row in rows(tmp_path).items():
+        small, large = (
+            read_photo(path.read_bytes()) for path in (data / "formats" / name, tmp_path / row.upscaled)
+        )
+        assert (large.width, large.height) == (4 * small.width, 4 * small.height), name
+        coarse = [to_image(photo.on_white()) for photo in (small, large)]
+        assert psnr(*(image.convert("RGB").resize((4, 4), Image.BOX) for image in coarse)) > 20, name

@@ -1,0 +1,70 @@
+import os
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support import files
+
+from limner.cluster.errors import FileError, StorageError
+from limner.cluster.storage import open_store, read_file
+from limner.pipelines.listing import list_photos
+
+NAMES = ["a b.jpg", "100%.jpg", "#1?.jpg", 'it\'s "x".jpg', "照片/é+ü.jpg", "deep/er/est.jpg"]
+
+
+def test_files_come_back_under_their_own_names(location):
+    store = open_store(location)
+    for name in NAMES:
+        store.write(name, name.encode())
+    assert files(location) == {name: name.encode() for name in NAMES}
+    assert [entry.key for entry in store.walk("deep")] == ["deep/er/est.jpg"]
+    assert read_file(f"{location}/#1?.jpg") == b"#1?.jpg"
+    assert pickle.loads(pickle.dumps(store)).read("100%.jpg") == b"100%.jpg"
+
+
+def test_a_neighbour_with_a_longer_name_is_not_inside(location):
+    open_store(f"{location}/photos").write("a.jpg", b"a")
+    open_store(f"{location}/photos-old").write("b.jpg", b"b")
+    assert list(files(f"{location}/photos")) == list(files(f"{location}/photos/")) == ["a.jpg"]
+
+
+def test_the_version_follows_the_content(location):
+    store = open_store(location)
+    store.write("a", b"one")
+    (before,) = store.walk()
+    assert list(store.walk()) == [before]
+    store.write("a", b"other")
+    assert next(store.walk()).version != before.version
+
+
+def test_a_missing_file_is_that_files_trouble_alone(location):
+    store = open_store(location)
+    store.write("a", b"a")
+    store.delete("a")
+    with pytest.raises(FileError, match=r"cannot read .*/a:"):
+        store.read("a")
+
+
+@pytest.mark.s3
+def test_s3_lists_past_one_page(s3):
+    store = open_store(s3)
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda number: store.write(f"{number}.jpg", b"x"), range(1005)))
+    assert len(list_photos(store).photos) == 1005
+
+
+@pytest.mark.s3
+def test_a_missing_bucket_is_named(s3_client):
+    with pytest.raises(StorageError, match=r"s3://no-such-bucket/x.*NoSuchBucket"):
+        list_photos(open_store("s3://no-such-bucket/x"))
+
+
+def test_listing_ends_at_link_loops_and_passes_over_sidecars(tmp_path):
+    (tmp_path / "sub").mkdir()
+    for name in ["sub/a.JPEG", "sub/._a.JPEG", "desktop.ini", "b.NEF"]:
+        (tmp_path / name).touch()
+    (tmp_path / "sub/up").symlink_to(tmp_path)
+    os.mkfifo(tmp_path / "pipe.jpg")
+    listing = list_photos(open_store(tmp_path))
+    assert [entry.key for entry in listing.photos] == ["b.NEF", "sub/a.JPEG"]
+    assert listing.ignored == 2
