@@ -1,11 +1,13 @@
 """Sizes pools of workers from the nodes that a cluster has."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .errors import ClusterError
 
 Nodes = list[dict[str, Any]]  # As `ray.nodes()` gives them.
+
+_USABLE_MEMORY = 0.85  # Ray kills workers when a node is nearly full.
 
 
 @dataclass(frozen=True)
@@ -15,41 +17,54 @@ class Pool:
     gpus: int  # For each worker.
 
 
-def _capacities(nodes: Nodes) -> list[tuple[int, int]]:
-    """CPUs and GPUs of the nodes to use: those with a GPU, if any has one."""
-    alive = [node["Resources"] for node in nodes if node["Alive"]]
-    usable = [(int(has["CPU"]), int(has.get("GPU", 0))) for has in alive if has.get("CPU", 0) >= 1]
-    if not usable:
+class _Room(NamedTuple):
+    """What one node has."""
+
+    cpus: int
+    gpus: int
+    most_workers: int  # That its GPUs and its memory allow.
+
+
+def _rooms(nodes: Nodes, bytes_each: int = 1) -> list[_Room]:
+    """The nodes to use: those with a GPU, if any has one."""
+    rooms = []
+    for has in (node["Resources"] for node in nodes if node["Alive"]):
+        cpus, gpus = int(has.get("CPU", 0)), int(has.get("GPU", 0))
+        # No pixels pass through Ray, so the share that it sets aside for objects stays free too.
+        memory = _USABLE_MEMORY * (has.get("memory", 0) + has.get("object_store_memory", 0))
+        if cpus:
+            rooms.append(_Room(cpus, gpus, min(gpus or cpus, max(1, int(memory / bytes_each)))))
+    if not rooms:
         raise ClusterError("the Ray cluster has no CPUs to give; start a worker node first")
-    return [node for node in usable if node[1]] or usable
+    return [room for room in rooms if room.gpus] or rooms
 
 
-def _places(capacities: list[tuple[int, int]], cpus_each: int) -> int:
-    return sum(min(cpus // cpus_each, gpus or cpus) for cpus, gpus in capacities)
+def _places(rooms: list[_Room], cpus_each: int) -> int:
+    return sum(min(room.cpus // cpus_each, room.most_workers) for room in rooms)
 
 
-def _cpus_each(capacities: list[tuple[int, int]], workers: int) -> int:
+def _cpus_each(rooms: list[_Room], workers: int) -> int:
     """The most CPUs that each of `workers` can have."""
-    largest = max(cpus for cpus, _ in capacities)
-    return next((cpus for cpus in range(largest, 0, -1) if _places(capacities, cpus) >= workers), 1)
+    largest = max(room.cpus for room in rooms)
+    return next((cpus for cpus in range(largest, 0, -1) if _places(rooms, cpus) >= workers), 1)
 
 
-def size_job(nodes: Nodes, items: int) -> Pool:
+def size_job(nodes: Nodes, items: int, bytes_each: int) -> Pool:
     """An actor for each GPU, or else for each core: one-thread processes waste the least.
 
-    With fewer items of work than that, the spare cores become threads.
+    With too few items or too little memory for that, the spare cores become threads.
     """
-    capacities = _capacities(nodes)
-    workers = min(items, _places(capacities, 1))
-    return Pool(workers, _cpus_each(capacities, workers), min(1, capacities[0][1]))
+    rooms = _rooms(nodes, bytes_each)
+    workers = min(items, _places(rooms, 1))
+    return Pool(workers, _cpus_each(rooms, workers), min(1, rooms[0].gpus))
 
 
 def size_training(nodes: Nodes, batch_size: int, workers: int | None, threads: int | None) -> Pool:
     """By default a worker for each GPU, as far as they share the batch evenly, or else one CPU worker."""
-    capacities = _capacities(nodes)
-    gpus = sum(gpus for _, gpus in capacities)
+    rooms = _rooms(nodes)
+    gpus = sum(room.gpus for room in rooms)
     workers = workers or max(count for count in range(1, max(gpus, 1) + 1) if batch_size % count == 0)
-    threads = threads or _cpus_each(capacities, workers)
-    if (places := _places(capacities, threads)) < workers:
+    threads = threads or _cpus_each(rooms, workers)
+    if (places := _places(rooms, threads)) < workers:
         raise ClusterError(f"the Ray cluster has room for {places} workers of {threads} CPUs, not {workers}")
     return Pool(workers, threads, min(1, gpus))

@@ -97,11 +97,13 @@ def _process(
     from ..cluster.actors import map_on_actors
     from ..cluster.pool import size_job
     from ..cluster.session import ray_session
+    from .memory_need import worker_bytes
 
+    bytes_each = worker_bytes(orders, source)
     with ray_session():
         nodes = ray.nodes()
-        work = list(shards(orders, size_job(nodes, len(orders)).workers))
-        pool = size_job(nodes, len(work))
+        work = list(shards(orders, size_job(nodes, len(orders), bytes_each).workers))
+        pool = size_job(nodes, len(work), bytes_each)
         yield from map_on_actors(partial(_make_worker, source, dest, settings, pool.cpus), work, pool)
 
 

@@ -1,6 +1,8 @@
 """Turns a file into an upright, 8-bit, grey or RGB photo."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,9 +14,10 @@ from .errors import PhotoError
 
 pillow_heif.register_heif_opener(thumbnails=False)
 
+MAX_FILE_BYTES = 10**9
 MAX_MEGAPIXELS = 250
 # Pillow's own guard would stop at 179 megapixels, below some real scans. It warns above this figure and
-# refuses above twice it; `_decode` refuses in between.
+# refuses above twice it; `_opened` refuses in between.
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6)
 
@@ -61,11 +64,14 @@ def to_image(pixels: np.ndarray) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
-def read_photo(source: bytes | Image.Image) -> Photo:
+@contextmanager
+def _opened(source: bytes | Image.Image) -> Iterator[Image.Image]:
+    """The image with only its header read. Whatever goes wrong in the block becomes a `PhotoError`."""
     try:
-        return _decode(
-            Image.open(io.BytesIO(source), formats=_FORMATS) if isinstance(source, bytes) else source
-        )
+        image = Image.open(io.BytesIO(source), formats=_FORMATS) if isinstance(source, bytes) else source
+        if image.width * image.height > MAX_MEGAPIXELS * 10**6:
+            raise Image.DecompressionBombError
+        yield image
     except PhotoError:
         raise
     except UnidentifiedImageError as error:
@@ -76,9 +82,17 @@ def read_photo(source: bytes | Image.Image) -> Photo:
         raise PhotoError(f"cannot be decoded: {error}") from error
 
 
+def count_pixels(data: bytes) -> int:
+    with _opened(data) as image:
+        return image.width * image.height
+
+
+def read_photo(source: bytes | Image.Image) -> Photo:
+    with _opened(source) as image:
+        return _decode(image)
+
+
 def _decode(source: Image.Image) -> Photo:
-    if source.width * source.height > MAX_MEGAPIXELS * 10**6:
-        raise Image.DecompressionBombError
     if not source.width * source.height:
         raise PhotoError("the image has no pixels")
     notes = []

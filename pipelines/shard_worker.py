@@ -15,12 +15,11 @@ from .errors import PhotoError
 from .listing import UNSUPPORTED_SUFFIXES, suffix
 from .manifest import Row
 from .plan import Order
-from .reader import read_photo
+from .reader import MAX_FILE_BYTES, read_photo
 from .settings import Settings
 from .stopwatch import timed
 from .writer import encode_enlargement, encode_sketch, enlarged_format
 
-MAX_FILE_BYTES = 10**9
 _MOST_DEATHS = 2  # One can be bad luck, such as a lost node.
 _THREADS = 8  # Each for reading and for writing. They mostly wait for the store.
 
