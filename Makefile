@@ -1,4 +1,5 @@
 PYTHON ?= python3
+FAISS ?= cpu
 BIN := .venv/bin
 
 .PHONY: install demo test lint benchmark
@@ -7,7 +8,7 @@ install: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev,benchmarks]'
+	$(BIN)/pip install --quiet --editable '.[$(FAISS),dev,benchmarks]'
 	touch $@
 
 demo: install
@@ -21,7 +22,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	mkdir -p build/typing/limner
-	for folder in cli cluster models pipelines; do ln -sfn ../../../$$folder build/typing/limner/$$folder; done
+	for folder in cli cluster index models pipelines; do ln -sfn ../../../$$folder build/typing/limner/$$folder; done
 	MYPYPATH=build/typing $(BIN)/mypy -p limner
 
 benchmark: install

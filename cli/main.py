@@ -2,7 +2,7 @@
 
 import typer
 
-from . import train
+from . import bank, evaluate, train
 from .run import run
 from .status import status
 
@@ -14,4 +14,6 @@ app = typer.Typer(
 )
 app.command()(run)
 app.command()(status)
+app.add_typer(bank.app, name="bank")
 app.add_typer(train.app, name="train")
+app.add_typer(evaluate.app, name="eval")

@@ -1,12 +1,12 @@
 """`limner run`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from .. import pipelines
-from ..pipelines.options import ENGINES, TASKS
+from ..pipelines.options import ENGINES, TASKS, Style
 from .counts import photos, print_counts
 from .exits import PHOTOS_FAILED, one_line_errors, printable
 from .progress import progress_display
@@ -14,6 +14,10 @@ from .progress import progress_display
 Weights = Annotated[
     str | None, Option(metavar="FILE", show_default="the shipped ones", help="Weights from `limner train`.")
 ]
+
+
+def _for_pcf(help: str, metavar: str | None = None) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="The pcf engine")
 
 
 @one_line_errors()
@@ -27,6 +31,12 @@ def run(
     ] = False,
     sketch_weights: Weights = None,
     upscale_weights: Weights = None,
+    bank: Annotated[str | None, _for_pcf("From `limner bank build`.", metavar="LOCATION")] = None,
+    content_weight: Annotated[float, _for_pcf("Keeps to the content image.")] = Style.content_weight,
+    style_weight: Annotated[float, _for_pcf("Asks for the artist's strokes.")] = Style.style_weight,
+    component_weight: Annotated[float, _for_pcf("The same, from eyes to mouth.")] = Style.component_weight,
+    radius: Annotated[int, _for_pcf("How many cells away a patch may match; 17 is all.")] = Style.radius,
+    evaluations: Annotated[int, _for_pcf("Of the loss. Time is in proportion.")] = Style.evaluations,
 ) -> None:
     """Sketch every face and enlarge every photo. A rerun does only what is left.
 
@@ -38,6 +48,8 @@ def run(
             dest,
             tasks=tasks,
             engine=engine,
+            bank=bank,
+            style=Style(content_weight, style_weight, component_weight, radius, evaluations),
             aligned=aligned,
             sketch_weights=sketch_weights,
             upscale_weights=upscale_weights,

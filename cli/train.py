@@ -6,11 +6,23 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ..pipelines.training.settings import FCGAN_SCHEDULE, SKETCH_SCHEDULE, Resources, Schedule
+from .. import pipelines
+from ..pipelines.training.settings import (
+    ADADELTA_LEARNING_RATE,
+    CONTENT_SCHEDULE,
+    FCGAN_SCHEDULE,
+    OPTIMISERS,
+    SKETCH_SCHEDULE,
+    Resources,
+    Schedule,
+)
+from .bank import VggChoice
 from .exits import one_line_errors, printable
 
 app = typer.Typer(help="Train weights on Ray Train. The same command resumes.", no_args_is_help=True)
 
+AlignedPhotos = Annotated[str, Argument(help="Eye-aligned photos, such as BANK/photos.")]
+AlignedSketches = Annotated[str, Argument(help="An artist's sketches of them, aligned and named alike.")]
 Out = Annotated[str, Option(metavar="LOCATION", help="Where the weights and checkpoints go.")]
 Steps = Annotated[int, Option(help="Length of the training.")]
 BatchSize = Annotated[int, Option(help="Examples in a step, over all workers.")]
@@ -44,10 +56,8 @@ def fcgan(
 ) -> None:
     """Train the enlarger: FCGAN's compact generator."""
     schedule, resources = Schedule(steps, batch_size, learning_rate, seed), Resources(workers, threads)
-    from ..pipelines.training.api import train_fcgan
-
     listener = partial(_print_news, steps)
-    trained = train_fcgan(
+    trained = pipelines.train_fcgan(
         photos, out, schedule=schedule, resources=resources, start_from=start_from, listener=listener
     )
     print(f"Use it with: limner run --upscale-weights {trained.weights}")
@@ -55,18 +65,54 @@ def fcgan(
 
 @app.command()
 @one_line_errors()
+def content(
+    photos: AlignedPhotos,
+    sketches: AlignedSketches,
+    out: Out,
+    steps: Steps = CONTENT_SCHEDULE.steps,
+    batch_size: BatchSize = CONTENT_SCHEDULE.batch_size,
+    optimiser: Annotated[
+        str, Option(metavar="|".join(OPTIMISERS), help="The paper's is adadelta.")
+    ] = CONTENT_SCHEDULE.optimiser,
+    learning_rate: Annotated[
+        float | None,
+        Option(
+            show_default=f"{CONTENT_SCHEDULE.learning_rate}, or {ADADELTA_LEARNING_RATE} for adadelta",
+            help="The peak rate.",
+        ),
+    ] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    threads: Threads = None,
+    start_from: StartFrom = None,
+) -> None:
+    """Train the pcf engine's content network."""
+    if learning_rate is None:
+        learning_rate = ADADELTA_LEARNING_RATE if optimiser == "adadelta" else CONTENT_SCHEDULE.learning_rate
+    trained = pipelines.train_content(
+        photos,
+        sketches,
+        out,
+        schedule=Schedule(steps, batch_size, learning_rate, seed, optimiser),
+        resources=Resources(workers, threads),
+        start_from=start_from,
+        listener=partial(_print_news, steps),
+    )
+    print(f"Use it with: limner run --engine pcf --sketch-weights {trained.weights}")
+
+
+@app.command()
+@one_line_errors()
 def sketch(
-    photos: Annotated[str, Argument(help="Eye-aligned photos.")],
-    sketches: Annotated[str, Argument(help="An artist's sketches of them, aligned and named alike.")],
+    photos: AlignedPhotos,
+    sketches: AlignedSketches,
     out: Out,
     masks: Annotated[
         str | None, Option(metavar="LOCATION", help="The photos' masks, white on the person.")
     ] = None,
     unpaired: Annotated[str | None, Option(metavar="LOCATION", help="Any photos of faces.")] = None,
     unpaired_masks: Annotated[str | None, Option(metavar="LOCATION", help="Their masks.")] = None,
-    vgg_weights: Annotated[
-        str | None, Option(metavar="FILE", show_default="from Hugging Face", help="VGG-16, for the loss.")
-    ] = None,
+    vgg: VggChoice = "vgg16",
     steps: Steps = SKETCH_SCHEDULE.steps,
     batch_size: BatchSize = SKETCH_SCHEDULE.batch_size,
     learning_rate: LearningRate = SKETCH_SCHEDULE.learning_rate,
@@ -77,16 +123,14 @@ def sketch(
 ) -> None:
     """Train the fast engine's sketch network."""
     schedule, resources = Schedule(steps, batch_size, learning_rate, seed), Resources(workers, threads)
-    from ..pipelines.training.api import train_sketch
-
-    trained = train_sketch(
+    trained = pipelines.train_sketch(
         photos,
         sketches,
         out,
         masks=masks,
         unpaired=unpaired,
         unpaired_masks=unpaired_masks,
-        vgg_weights=vgg_weights,
+        vgg=vgg,
         schedule=schedule,
         resources=resources,
         start_from=start_from,

@@ -25,7 +25,7 @@ class _Actor:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def _quiet() -> Iterator[ray.data.DataContext]:
     """Ray Data's log still goes to its files. A caller's own datasets keep their settings."""
     context = ray.data.DataContext.get_current().copy()
     context.enable_progress_bars = context.print_on_execution_start = False
@@ -35,17 +35,24 @@ def _quiet() -> Iterator[None]:
         for console in consoles:
             console.setLevel(logging.CRITICAL)
         with ray.data.DataContext.current(context):
-            yield
+            yield context
     finally:
         for console, level in zip(consoles, levels, strict=True):
             console.setLevel(level)
 
 
-def map_on_actors(make_worker: Callable[[Tally], Worker], items: Sequence[Any], pool: Pool) -> Iterator[Any]:
-    """Each item's result, in the order they finish. An item whose actor dies is given out again."""
+def map_on_actors(
+    make_worker: Callable[[Tally], Worker], items: Sequence[Any], pool: Pool, is_slow: bool = False
+) -> Iterator[Any]:
+    """Each item's result, in the order they finish. An item whose actor dies is given out again.
+
+    Ray ends a run that gives no result for half an hour, unless an item `is_slow` enough to need that.
+    """
     tally = Tally()
     try:
-        with _quiet():
+        with _quiet() as context:
+            if is_slow:
+                context.execution_no_progress_timeout_s = -1
             # The items start in the object store. A read task would need a CPU, and the pool has them all.
             blocks = ray.data.from_items(list(map(cloudpickle.dumps, items)), override_num_blocks=len(items))
             results = blocks.map_batches(

@@ -54,8 +54,11 @@ class FolderStore(Store):
         with _explained("list", path):
             children = sorted(os.scandir(path), key=lambda child: child.name)
         for child in children:
-            if Path(child).is_dir() if child.is_symlink() else child.is_dir():
-                yield from self._walk(Path(child), f"{prefix}{child.name}/", ancestors | {real})
+            if os.path.isdir(child) if child.is_symlink() else child.is_dir():  # noqa: PTH112 (never raises)
+                if os.access(child, os.R_OK | os.X_OK):
+                    yield from self._walk(Path(child), f"{prefix}{child.name}/", ancestors | {real})
+                else:
+                    yield Entry(f"{prefix}{child.name}/", 0, "")
             elif child.is_symlink() or child.is_file():  # Not pipes: reading one would block for ever.
                 yield _entry(prefix + child.name, child)
 
@@ -76,7 +79,10 @@ class FolderStore(Store):
             path.parent.mkdir(parents=True, exist_ok=True)
         with _explained("write", path):
             try:
-                partial.write_bytes(data)
+                with partial.open("wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())  # Or a power cut could leave an empty file under the final name.
                 partial.replace(path)
             except BaseException:
                 with suppress(OSError):

@@ -35,7 +35,10 @@ class Store(ABC):
 
     @abstractmethod
     def walk(self, folder: str = "") -> Iterator[Entry]:
-        """Every file under `folder`, at any depth. A missing folder holds nothing."""
+        """Every file under `folder`, at any depth. A missing folder holds nothing.
+
+        A folder inside that may not be listed is given itself, with a slash at the end of its key.
+        """
 
     @abstractmethod
     def as_file(self) -> tuple["Store", Entry] | None:
@@ -81,3 +84,8 @@ def read_file(location: Location) -> bytes:
         parent, entry = found
         return parent.read(entry.key)
     raise StorageError(f"{store.root} is not a file")
+
+
+def write_file(location: Location, data: bytes) -> None:
+    parent, _, name = open_store(location).root.rpartition("/")
+    open_store(f"{parent}/").write(name, data)

@@ -67,7 +67,7 @@ def _pack_pyramid(image: Image.Image, scale: float) -> tuple[Image.Image, np.nda
     """Every level on one canvas, and each one's place as (left, top, width, height)."""
     places: list[tuple[int, int, int, int]] = []
     left = top = right = 0
-    while min(image.size) * scale >= _WINDOW:
+    while round(min(image.size) * scale, 6) >= _WINDOW:
         width, height = round(image.width * scale), round(image.height * scale)
         if places and top + height > places[0][3]:  # Start a new column.
             left, top = right, 0

@@ -38,7 +38,7 @@ def stroke_error(vgg: Vgg, made: Tensor, artists: Tensor, is_pair: Tensor) -> Te
     Where `is_pair` (N,), a cell should be like the artist's cell in the same place. A face that nobody
     drew has no such cell, so it takes the most alike of all the artist's cells in the batch.
     """
-    ours, theirs = ([_cell_grams(features) for features in vgg(1 - ink)] for ink in (made, artists))
+    ours, theirs = ([_cell_grams(features) for features in vgg(1 - ink, depth=3)] for ink in (made, artists))
     paired = is_pair.repeat_interleave(_CELLS_ACROSS**2)
     nearest = torch.cdist(ours[1].detach(), theirs[1]).argmin(1)
     targets = torch.where(paired, torch.arange(len(paired), device=paired.device), nearest)

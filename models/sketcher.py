@@ -1,16 +1,17 @@
-"""The fast engine: runs the sketch network on batches of aligned faces."""
+"""Runs the sketch network, which is the fast engine, or the content network, on aligned faces."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 
+from .content_net import ContentNet, planes
+from .network import Network
 from .precision import for_inference
-from .sketch_net import SketchNet
 
 
 class Sketcher:
-    def __init__(self, network: SketchNet, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, network: Network, device: torch.device, dtype: torch.dtype) -> None:
         self._network, self._device = for_inference(network, device, dtype), device
         self._batch_size = 4 if device.type == "cpu" else 128
 
@@ -20,6 +21,7 @@ class Sketcher:
         sketches: list[np.ndarray] = []
         for start in range(0, len(faces), self._batch_size):
             batch = torch.from_numpy(np.stack(faces[start : start + self._batch_size])).to(self._device)
-            grey = (255 - 255 * self._network(batch)[:, 0]).round_().clamp_(0, 255)
+            inputs = planes(batch[:, :1]) if isinstance(self._network, ContentNet) else batch
+            grey = (255 - 255 * self._network(inputs)[:, 0]).round_().clamp_(0, 255)
             sketches.extend(grey.to(torch.uint8).cpu().numpy())
         return sketches

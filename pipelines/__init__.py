@@ -8,19 +8,30 @@ from .errors import PhotoError as PhotoError
 from .errors import UsageError as UsageError
 
 if TYPE_CHECKING:
+    from .bank_build import Built as Built
+    from .bank_build import build_bank as build_bank
     from .counts import Status as Status
     from .counts import status as status
     from .engine import Result as Result
+    from .evaluation import SketchScores as SketchScores
+    from .evaluation import evaluate_sketches as evaluate_sketches
     from .job import Progress as Progress
     from .job import Summary as Summary
     from .job import run as run
+    from .options import Style as Style
     from .processor import Processor as Processor
+    from .training.api import train_content as train_content
     from .training.api import train_fcgan as train_fcgan
     from .training.api import train_sketch as train_sketch
     from .training.settings import Resources as Resources
     from .training.settings import Schedule as Schedule
 
 _HOMES = {
+    "Built": ".bank_build",
+    "build_bank": ".bank_build",
+    "SketchScores": ".evaluation",
+    "evaluate_sketches": ".evaluation",
+    "Style": ".options",
     "Status": ".counts",
     "status": ".counts",
     "Result": ".engine",
@@ -28,6 +39,7 @@ _HOMES = {
     "Summary": ".job",
     "run": ".job",
     "Processor": ".processor",
+    "train_content": ".training.api",
     "train_fcgan": ".training.api",
     "train_sketch": ".training.api",
     "Resources": ".training.settings",

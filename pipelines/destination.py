@@ -6,14 +6,10 @@ from .errors import LimnerError, UsageError
 from .layout import FOLDERS
 
 
-def output_prefixes(dest: Store) -> tuple[str, ...]:
-    return tuple(dest.uri(f"{folder}/") for folder in FOLDERS)
-
-
 def check_apart(source: Store, dest: Store) -> None:
     if source.root == dest.root:
         raise UsageError(f"SOURCE and DEST are both {dest.root}; a new folder inside it will do as DEST")
-    if source.uri("").startswith(output_prefixes(dest)):
+    if source.uri("").startswith(tuple(dest.uri(f"{folder}/") for folder in FOLDERS)):
         raise UsageError(f"{source.root} is where the results of {dest.root} go; choose another DEST")
 
 

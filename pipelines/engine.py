@@ -1,6 +1,6 @@
 """Takes decoded photos through the networks."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from ..index.columns import Pair
 from ..models.alignment import align
 from ..models.compact_generator import SCALE, CompactGenerator
 from ..models.enlarger import Enlarger
@@ -52,17 +53,28 @@ def _one_channel_if_grey(pixels: np.ndarray) -> np.ndarray:
     return red if is_grey else pixels
 
 
+def _make_sketcher(
+    settings: Settings, pairs: Sequence[Pair], device: torch.device
+) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
+    if settings.bank is None:
+        return Sketcher(load(settings.weights["sketch"], SketchNet), device, fastest_dtype(device))
+    # Imported here, because FAISS is optional.
+    from .pcf import PcfSketcher
+
+    dtype = fastest_dtype(device, training=True)  # It follows gradients.
+    return PcfSketcher(settings, pairs or list(settings.bank.pairs()), device, dtype)
+
+
 class Engine:
-    def __init__(self, settings: Settings, device: str | None = None) -> None:
+    def __init__(self, settings: Settings, device: str | None = None, pairs: Sequence[Pair] = ()) -> None:
+        """`pairs` are those of the settings' bank, if they have been read already."""
         chosen = torch.device(device) if device else best_device()
-        dtype = fastest_dtype(chosen)
         self._aligned = settings.aligned
         self._batch_pixels = 2**18 if chosen.type == "cpu" else 2**22
-        if weights := settings.weights.get("sketch"):
-            self._finder = FaceFinder(chosen)
-            self._sketcher = Sketcher(load(weights, SketchNet), chosen, dtype)
+        if "sketch" in settings.weights:
+            self._finder, self._sketcher = FaceFinder(chosen), _make_sketcher(settings, pairs, chosen)
         if weights := settings.weights.get("upscale"):
-            self._enlarger = Enlarger(load(weights, CompactGenerator), chosen, dtype)
+            self._enlarger = Enlarger(load(weights, CompactGenerator), chosen, fastest_dtype(chosen))
 
     def batches(self, stream: Iterable[WorkT]) -> Iterator[list[WorkT]]:
         """Groups worth one call each. They bound memory: a large photo ends its group."""

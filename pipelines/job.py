@@ -10,15 +10,17 @@ from typing import TYPE_CHECKING
 from ..cluster.memory import keep_freed_memory
 from ..cluster.storage import Location, Store, open_store
 from .counts import Status, count
-from .destination import check_apart, claim, output_prefixes
+from .destination import check_apart, claim
 from .errors import LimnerError, as_limner_errors
 from .listing import list_photos
 from .manifest import Manifest, Row
-from .options import ENGINES, TASKS
-from .plan import Order, plan, shards
+from .options import ENGINES, TASKS, Style
+from .plan import Order, gone_failures, plan, shards
 from .settings import Settings
 
 if TYPE_CHECKING:
+    from ray import ObjectRef
+
     from ..cluster.tally import Tally
     from .shard_worker import ShardWorker
 
@@ -46,6 +48,8 @@ def run(
     *,
     tasks: str | Iterable[str] = TASKS,
     engine: str = ENGINES[0],
+    bank: Location | None = None,
+    style: Style | None = None,
     aligned: bool = False,
     sketch_weights: Location | None = None,
     upscale_weights: Location | None = None,
@@ -56,10 +60,10 @@ def run(
     A photo that fails is counted and recorded. `LimnerError` means that the run could not finish.
     """
     started = time.perf_counter()
-    settings = Settings.from_options(tasks, engine, aligned, sketch_weights, upscale_weights)
+    settings = Settings.from_options(tasks, engine, aligned, sketch_weights, upscale_weights, bank, style)
     source_store, dest_store = open_store(source), open_store(dest)
     check_apart(source_store, dest_store)
-    listing = list_photos(source_store, skip=output_prefixes(dest_store))
+    listing = list_photos(source_store)
     manifest = claim(dest_store)
     orders = plan(listing, manifest, dest_store, settings.fingerprints())
     number = manifest.next_run()
@@ -79,7 +83,7 @@ def run(
             f"{len(orders) - counts.photos:,} photos are missing from the manifest in {dest_store.root}; "
             "on a cluster, DEST must be S3 or a folder that every node mounts"
         )
-    manifest.compact()
+    manifest.compact(without=gone_failures(listing, manifest))
     return Summary(
         **vars(counts),
         up_to_date=len(listing.photos) - len(orders),
@@ -99,22 +103,28 @@ def _process(
     from ..cluster.session import ray_session
     from .memory_need import worker_bytes
 
-    bytes_each = worker_bytes(orders, source)
+    is_pcf = settings.bank is not None
+    bytes_each = worker_bytes(orders, source, is_pcf)
     with ray_session():
+        # In the object store, a node's workers share one copy of the bank.
+        pairs = [ray.put(pair) for pair in settings.bank.pairs()] if settings.bank else []
         nodes = ray.nodes()
-        work = list(shards(orders, size_job(nodes, len(orders), bytes_each).workers))
+        widest = size_job(nodes, len(orders), bytes_each)
+        work = list(shards(orders, widest.workers, is_slow=is_pcf and not widest.gpus))
         pool = size_job(nodes, len(work), bytes_each)
-        yield from map_on_actors(partial(_make_worker, source, dest, settings, pool.cpus), work, pool)
+        make_worker = partial(_make_worker, source, dest, settings, pairs, pool.cpus)
+        yield from map_on_actors(make_worker, work, pool, is_slow=is_pcf)
 
 
 def _make_worker(
-    source: Store, dest: Store, settings: Settings, threads: int, tally: "Tally"
+    source: Store, dest: Store, settings: Settings, pairs: "list[ObjectRef]", threads: int, tally: "Tally"
 ) -> "ShardWorker":
     # Imported here, so that only workers load torch.
+    import ray
     import torch
 
     from .shard_worker import ShardWorker
 
     keep_freed_memory()
     torch.set_num_threads(threads)
-    return ShardWorker(source, dest, settings, tally)
+    return ShardWorker(source, dest, settings, ray.get(pairs), tally)

@@ -3,6 +3,7 @@
 import re
 
 UPSCALED, SKETCHES, MANIFEST = FOLDERS = ("upscaled", "sketches", "manifest")
+MANIFEST_PART = re.compile(rf"(|.*/){MANIFEST}/[0-9a-f]{{32}}\.parquet")
 
 # Bytes that are not UTF-8, which S3 and Parquet cannot hold, and path parts that would leave the folder.
 _UNSAFE = re.compile(r"[\udc80-\udcff]|(?<![^/])(?:\.\.?(?=/)|/)")

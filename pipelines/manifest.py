@@ -91,7 +91,9 @@ def _read_part(dest: Store, key: str) -> pa.Table:
         table = pq.ParquetFile(pa.BufferReader(dest.read(key))).read()
         version = int((table.schema.metadata or {})[_VERSION_KEY])
     except (pa.ArrowException, KeyError) as error:
-        raise LimnerError(f"{dest.uri(key)} is damaged or is not Limner's; move it away to go on") from error
+        raise LimnerError(
+            f"{dest.uri(key)} is damaged or is not Limner's; empty it, and its photos will be done again"
+        ) from error
     if version > FORMAT_VERSION:
         raise LimnerError(f"{dest.uri(key)} has manifest format {version}, which needs a newer Limner")
     return table.cast(SCHEMA)
@@ -102,9 +104,12 @@ class Manifest:
 
     def __init__(self, dest: Store) -> None:
         self._dest = dest
-        self._parts = [entry.key for entry in dest.walk(MANIFEST) if entry.key.endswith(".parquet")]
+        entries = [entry for entry in dest.walk(MANIFEST) if entry.key.endswith(".parquet")]
+        self._parts = [entry.key for entry in entries]
         with ThreadPoolExecutor(16) as threads:
-            parts = list(threads.map(lambda key: _read_part(dest, key), self._parts))
+            parts = list(
+                threads.map(lambda key: _read_part(dest, key), (one.key for one in entries if one.size))
+            )
         table = pa.concat_tables([SCHEMA.empty_table(), *parts])
         table = table.sort_by([("name", "ascending"), ("run", "descending"), ("finished_at", "descending")])
         self.table = table.take(pc.index_in(pc.unique(table["name"]), table["name"]))
@@ -120,12 +125,13 @@ class Manifest:
         """Runs are counted, not dated, so that the latest row does not depend on any machine's clock."""
         return (pc.max(self.table["run"]).as_py() or 0) + 1
 
-    def rows(self) -> dict[str, Row]:
-        return {values["name"]: Row(**values) for values in self.table.to_pylist()}
+    def rows(self, status: str | None = None) -> dict[str, Row]:
+        table = self.table.filter(pc.field("status") == status) if status else self.table
+        return {values["name"]: Row(**values) for values in table.to_pylist()}
 
-    def compact(self) -> None:
+    def compact(self, without: Sequence[str] = ()) -> None:
         """Leave one file. It is written before the others go, so stopping half-way loses nothing."""
-        if len(self._parts) > 1:
-            append(self._dest, self.table)
+        if len(self._parts) > 1 or without:
+            append(self._dest, self.table.filter(~pc.field("name").isin(pa.array(without, pa.string()))))
             with ThreadPoolExecutor(16) as threads:
                 list(threads.map(self._dest.delete, self._parts))

@@ -11,11 +11,11 @@ from .plan import Order
 from .reader import MAX_FILE_BYTES, count_pixels
 from .writer import MAX_ENLARGED_MEGAPIXELS
 
-_IDLE_BYTES = 7 * 10**8
+_IDLE_BYTES, _PCF_BYTES = 7 * 10**8, 5 * 10**8
 _BYTES_PER_PIXEL, _BYTES_PER_ENLARGED_PIXEL = 16, 8
 
 
-def worker_bytes(orders: Sequence[Order], source: Store) -> int:
+def worker_bytes(orders: Sequence[Order], source: Store, is_pcf: bool = False) -> int:
     """Judged by the largest file of each type, because a listing gives no dimensions."""
     readable = (order for order in orders if order.entry.size <= MAX_FILE_BYTES)
     largest = {suffix(order.entry.key): order for order in sorted(readable, key=lambda one: one.entry.size)}
@@ -26,4 +26,4 @@ def worker_bytes(orders: Sequence[Order], source: Store) -> int:
             pixels = count_pixels(source.read(order.entry.key))
             enlarged = min(16 * pixels, MAX_ENLARGED_MEGAPIXELS * 10**6) if "upscale" in order.tasks else 0
             most = max(most, pixels * _BYTES_PER_PIXEL + enlarged * _BYTES_PER_ENLARGED_PIXEL)
-    return _IDLE_BYTES + most
+    return _IDLE_BYTES + is_pcf * _PCF_BYTES + most

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from ..cluster.storage import Entry, Store
-from .layout import SKETCHES, UPSCALED, as_text, safe_name
+from .errors import LimnerError
+from .layout import SKETCHES, UPSCALED, as_text, safe_name, upscaled_key
 from .listing import Listing
 from .manifest import Manifest, Row
 from .options import TASKS
 
-_SHARD_PHOTOS = 64
+_SHARD_PHOTOS, _SLOW_SHARD_PHOTOS = 64, 4
 _SHARD_BYTES = 8 * 2**20  # A file's size is the only sign of its cost that a listing gives.
 
 
@@ -25,15 +26,20 @@ class Order:
 
 def plan(listing: Listing, manifest: Manifest, dest: Store, fingerprints: dict[str, str]) -> list[Order]:
     known, run = manifest.rows(), manifest.next_run()
-    present = (
-        {entry.key for folder in (UPSCALED, SKETCHES) for entry in dest.walk(folder)} if known else set()
-    )
+    _check_same_source(listing, known)
+    outputs = (entry for folder in (UPSCALED, SKETCHES) for entry in dest.walk(folder))
+    present = {entry.key for entry in outputs if entry.size} if known else set()
     keys = {entry.key for entry in listing.photos}
     orders = []
     for entry in listing.photos:
         name = safe_name(entry.key)
         row = Row(name, as_text(listing.store.uri(entry.key)), entry.version, run)
         earlier = known.get(name, row)
+        is_contested = any(entry.key + appended in keys for appended in (".jpg", ".png"))
+        if is_contested and earlier.upscaled not in (None, upscaled_key(name, "")):
+            earlier = replace(
+                earlier, upscaled=None, upscale_fingerprint=None
+            )  # The file is the other's now.
         holding = [
             task
             for task in TASKS
@@ -43,9 +49,33 @@ def plan(listing: Listing, manifest: Manifest, dest: Store, fingerprints: dict[s
             and present.issuperset(earlier.outputs(task))
         ]
         if tasks := tuple(task for task in fingerprints if task not in holding):
-            is_contested = any(entry.key + appended in keys for appended in (".jpg", ".png"))
             orders.append(Order(entry, tasks, _carried_over(row, earlier, holding), is_contested))
     return orders
+
+
+def _check_same_source(listing: Listing, known: dict[str, Row]) -> None:
+    """Another archive's namesakes would overwrite this one's results. A moved archive keeps its versions."""
+    clash = None
+    for entry in listing.photos:
+        if earlier := known.get(safe_name(entry.key)):
+            source = as_text(listing.store.uri(entry.key))
+            if earlier.source == source or earlier.source_version == entry.version:
+                return
+            clash = f"{source} would overwrite the results of {earlier.source}; choose another DEST"
+    if clash:
+        raise LimnerError(clash)
+
+
+def gone_failures(listing: Listing, manifest: Manifest) -> list[str]:
+    """The names of rows that record only the failure of a file that has since left the source."""
+    if listing.is_one_photo:
+        return []
+    listed, root = {safe_name(entry.key) for entry in listing.photos}, as_text(listing.store.uri(""))
+    return [
+        name
+        for name, row in manifest.rows(status="failed").items()
+        if name not in listed and row.source.startswith(root) and not (row.sketches or row.upscaled)
+    ]
 
 
 def _carried_over(row: Row, earlier: Row, holding: Sequence[str]) -> Row:
@@ -59,15 +89,16 @@ def _carried_over(row: Row, earlier: Row, holding: Sequence[str]) -> Row:
     return row
 
 
-def shards(orders: Sequence[Order], workers: int) -> Iterator[list[Order]]:
-    """Shards shrink toward the end, so that the workers finish together."""
+def shards(orders: Sequence[Order], workers: int, is_slow: bool = False) -> Iterator[list[Order]]:
+    """Shards shrink toward the end, so that the workers finish together. `is_slow` is seconds a photo."""
+    most = _SLOW_SHARD_PHOTOS if is_slow else _SHARD_PHOTOS
     bytes_left = sum(order.entry.size for order in orders)
     shard: list[Order] = []
     size = 0
     for order in orders:
         shard.append(order)
         size += order.entry.size
-        if len(shard) == _SHARD_PHOTOS or size >= min(_SHARD_BYTES, bytes_left / (4 * workers)):
+        if len(shard) == most or size >= min(_SHARD_BYTES, bytes_left / (4 * workers)):
             yield shard
             shard, size, bytes_left = [], 0, bytes_left - size
     if shard:

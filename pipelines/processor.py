@@ -13,7 +13,7 @@ from PIL import Image
 from ..cluster.storage import Location, read_file
 from .engine import Engine, Result, Work
 from .errors import PhotoError, UsageError, as_limner_errors
-from .options import ENGINES, TASKS
+from .options import ENGINES, TASKS, Style
 from .reader import Photo, read_photo, to_image
 from .settings import Settings
 from .writer import encode_enlargement, encode_sketch
@@ -63,12 +63,14 @@ class Processor:
         *,
         tasks: str | Iterable[str] = TASKS,
         engine: str = ENGINES[0],
+        bank: Location | None = None,
+        style: Style | None = None,
         aligned: bool = False,
         sketch_weights: Location | None = None,
         upscale_weights: Location | None = None,
         device: str | None = None,
     ) -> None:
-        settings = Settings.from_options(tasks, engine, aligned, sketch_weights, upscale_weights)
+        settings = Settings.from_options(tasks, engine, aligned, sketch_weights, upscale_weights, bank, style)
         self._tasks = tuple(settings.weights)
         self._engine = Engine(settings, device)
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageCms, ImageFilter, UnidentifiedImageError
 
 from .errors import PhotoError
+from .metadata import Metadata, lasting_exif, upright_xmp
 
 pillow_heif.register_heif_opener(thumbnails=False)
 
@@ -24,13 +25,17 @@ if Image.MAX_IMAGE_PIXELS:
 # Only these decoders see a file, whatever its name. Pillow has others that start outside programs.
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "JPEG2000", "PPM")
 
-_Tag = ExifTags.Base
-# Tags that stay true of an enlargement. The others describe the source's pixels or its file layout.
-_MAIN_TAGS = (
-    *(_Tag.ImageDescription, _Tag.Artist, _Tag.Copyright, _Tag.DateTime, _Tag.Make, _Tag.Model),
-    *(_Tag.XPTitle, _Tag.XPComment, _Tag.XPAuthor, _Tag.XPKeywords, _Tag.XPSubject),
-)
-_CAMERA_TAGS = (_Tag.DateTimeOriginal, _Tag.DateTimeDigitized, _Tag.OffsetTimeOriginal, _Tag.UserComment)
+_Tag, _Turn = ExifTags.Base, Image.Transpose
+_UPRIGHTING = {
+    2: _Turn.FLIP_LEFT_RIGHT,
+    3: _Turn.ROTATE_180,
+    4: _Turn.FLIP_TOP_BOTTOM,
+    5: _Turn.TRANSPOSE,
+    6: _Turn.ROTATE_270,
+    7: _Turn.TRANSVERSE,
+    8: _Turn.ROTATE_90,
+}
+_WIDE_PRIMARIES = (9, 11, 12)  # BT.2020 and the two kinds of P3, as HEIF numbers them.
 
 
 @dataclass
@@ -38,7 +43,7 @@ class Photo:
     pixels: np.ndarray  # uint8 (H, W, 1 or 3)
     alpha: Image.Image | None = None
     format: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)  # Keywords for Pillow's `save`.
+    metadata: Metadata = field(default_factory=Metadata)
     notes: list[str] = field(default_factory=list)  # What was reduced or left out.
 
     @property
@@ -92,55 +97,73 @@ def read_photo(source: bytes | Image.Image) -> Photo:
         return _decode(image)
 
 
+def read_image(data: bytes) -> Image.Image:
+    """Just the picture, with white behind any transparency."""
+    return to_image(read_photo(data).on_white())
+
+
 def _decode(source: Image.Image) -> Photo:
     if not source.width * source.height:
         raise PhotoError("the image has no pixels")
     notes = []
     if source.format != "MPO" and (frames := getattr(source, "n_frames", 1)) > 1:
         notes.append(f"only the first of {frames} frames or pages was used")
+    image, metadata = source, Metadata(None, upright_xmp(source), source.info.get("icc_profile"))
+    tiff_tags = dict(getattr(source, "tag_v2", {}))
+    source.load()
     try:
-        exif = _lasting_exif(source)
+        # Not `ImageOps.exif_transpose`, which rewrites every tag and fails on any that is mistyped.
+        if (turn := _UPRIGHTING.get(source.getexif().get(_Tag.Orientation, 1))) is not None:
+            image = source.transpose(turn)
+        metadata.exif = lasting_exif(source)
     except Exception:  # Tags of the wrong type raise errors of every type.
-        exif = b""
         notes.append("damaged EXIF tags were left out")
-    image = ImageOps.exif_transpose(source)
-    metadata = {"exif": exif, "xmp": image.info.get("xmp"), "icc_profile": image.info.get("icc_profile")}
+    if (
+        source.info.get("nclx_profile", {}).get("color_primaries") in _WIDE_PRIMARIES
+        and not metadata.icc_profile
+    ):
+        notes.append("its wide colour space has no ICC profile, so the enlargement will show as sRGB")
 
     if image.mode.startswith(("I", "F")):
         notes.append("reduced to 8 bits")
-        image = _to_eight_bits(image)
+        image = _to_eight_bits(image, tiff_tags)
     elif image.mode in ("CMYK", "LAB"):
         notes.append(f"converted from {image.mode} to RGB")
-        image = _to_srgb(image, metadata.pop("icc_profile"))
+        image, metadata.icc_profile = _to_srgb(image, metadata.icc_profile), None
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     alpha = None
     if image.has_transparency_data:
         image = image.convert("RGBA")
         alpha = image.getchannel("A")
+        image = _without_hidden_colour(image, alpha)
     pixels = to_pixels(image if image.mode == mode else image.convert(mode))
-    kind = "JPEG" if source.format == "MPO" else source.format
-    return Photo(pixels, alpha, kind, {name: value for name, value in metadata.items() if value}, notes)
+    return Photo(pixels, alpha, "JPEG" if source.format == "MPO" else source.format, metadata, notes)
 
 
-def _lasting_exif(image: Image.Image) -> bytes:
-    found, kept = image.getexif(), Image.Exif()
-    kept.update({tag: found[tag] for tag in _MAIN_TAGS if tag in found})
-    camera = found.get_ifd(ExifTags.IFD.Exif)
-    if dates := {tag: camera[tag] for tag in _CAMERA_TAGS if tag in camera}:
-        # libtiff cannot write an Exif directory. TIFF/EP has these tags in the main one.
-        kept.update(dates if image.format == "TIFF" else {ExifTags.IFD.Exif: dates})
-    return kept.tobytes() if kept else b""
+def _without_hidden_colour(image: Image.Image, alpha: Image.Image) -> Image.Image:
+    """Wholly transparent pixels take their visible neighbours' colour, or their own would fringe the edge."""
+    hidden = alpha.point(lambda level: 0 if level else 255)
+    if not hidden.getbbox():
+        return image
+    return Image.composite(
+        image.convert("RGBa").filter(ImageFilter.BoxBlur(4)).convert("RGBA"), image, hidden
+    )
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
+def _to_eight_bits(image: Image.Image, tiff_tags: dict[int, Any]) -> Image.Image:
     # Pillow's `convert` would clip these to white.
     values = np.nan_to_num(np.asarray(image, np.float32))
+    bits = tiff_tags.get(_Tag.BitsPerSample, (16,))[0]
     if image.mode == "F":
         white = 1 if values.max() <= 2 else 255
-    else:
-        bits = getattr(image, "tag_v2", {}).get(_Tag.BitsPerSample, (16,))[0]
+    elif bits < 32 or np.abs(values).max() < 2**16:  # 32 bits often hold only 16.
         white = 2 ** min(bits, 16) - 1
-    grey = Image.fromarray((values * (255 / white)).round().clip(0, 255).astype(np.uint8))
+    elif tiff_tags.get(_Tag.SampleFormat, (1,))[0] == 1:  # Unsigned, which Pillow reads as signed.
+        values, white = values % 2**32, 2**32 - 1
+    else:
+        white = 2**31 - 1
+    levels = (values * (255 / white)).round().clip(0, 255).astype(np.uint8)
+    grey = Image.fromarray(~levels if tiff_tags.get(_Tag.PhotometricInterpretation) == 0 else levels)
     if (transparent := image.info.get("transparency")) is not None:
         grey.putalpha(Image.fromarray(values != transparent))
     return grey

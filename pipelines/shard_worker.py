@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from ..cluster.errors import FileError
 from ..cluster.storage import Store
 from ..cluster.tally import Tally
+from ..index.columns import Pair
 from . import layout, manifest
 from .engine import Engine, Result, Work
 from .errors import PhotoError
@@ -39,9 +40,11 @@ def _failing_alone(row: Row) -> Iterator[None]:
 
 
 class ShardWorker:
-    def __init__(self, source: Store, dest: Store, settings: Settings, tally: Tally) -> None:
+    def __init__(
+        self, source: Store, dest: Store, settings: Settings, pairs: Sequence[Pair], tally: Tally
+    ) -> None:
         self._source, self._dest, self._tally = source, dest, tally
-        self._engine = Engine(settings)
+        self._engine = Engine(settings, pairs=pairs)
         self._fingerprints = settings.fingerprints()
         self._readers, self._writers = ThreadPoolExecutor(_THREADS), ThreadPoolExecutor(_THREADS)
         self._decoder = ThreadPoolExecutor(1)
@@ -72,10 +75,22 @@ class ShardWorker:
         writing: list[Future[None]] = []
         while batch := upcoming.result():
             upcoming = self._decoder.submit(lambda: next(batches, None))
-            self._engine(batch)
+            batch = self._through_engine(batch)
             _finish(writing)
             writing = [self._writers.submit(self._write, work) for work in batch]
         _finish(writing)
+
+    def _through_engine(self, batch: list[_OrderWork]) -> list[_OrderWork]:
+        """Those that got through. A device's trouble is a RuntimeError, and ends the run."""
+        try:
+            self._engine(batch)
+        except (ArithmeticError, LookupError, ValueError) as error:
+            if len(batch) > 1:
+                return [work for one in batch for work in self._through_engine([one])]
+            with _failing_alone(batch[0].order.row):
+                raise PhotoError(f"cannot be processed: {error!r}") from error
+            return []
+        return batch
 
     def _read(self, order: Order) -> bytes:
         if (extension := suffix(order.entry.key)) in UNSUPPORTED_SUFFIXES:

@@ -5,15 +5,16 @@ from ..models.weights import shipped
 from ..models.weights.format import WeightsError, describe
 from .errors import UsageError
 
-_ARCHITECTURES = {"sketch": "sketch-net", "upscale": "compact-generator"}
+_ARCHITECTURES = {"sketch": "sketch-net", "content": "content-net", "upscale": "compact-generator"}
 
 
-def fetch_weights(task: str, location: Location | None) -> bytes:
+def fetch_weights(name: str, location: Location | None, *also: str) -> bytes:
+    """A user's file may be for the network `name`, or for one of those named `also`."""
     if location is None:
-        return shipped(task)
+        return shipped(name)
     data = read_file(location)
     try:
-        describe(data, _ARCHITECTURES[task])
+        describe(data, *(_ARCHITECTURES[one] for one in (name, *also)))
     except WeightsError as error:
         raise UsageError(f"{location}: {error}") from error
     return data

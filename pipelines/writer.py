@@ -60,7 +60,7 @@ def encode_sketch(sketch: Image.Image) -> bytes:
 def encode_enlargement(enlargement: Image.Image, photo: Photo) -> bytes:
     kind, _ = enlarged_format(photo)
     try:
-        return encode(enlargement, kind, **photo.metadata)
+        return encode(enlargement, kind, **photo.metadata.for_saving(kind))
     except PhotoError:
         photo.notes.append(f"EXIF and XMP were left out: {kind} could not hold them")
-        return encode(enlargement, kind, icc_profile=photo.metadata.get("icc_profile"))
+        return encode(enlargement, kind, icc_profile=photo.metadata.icc_profile)

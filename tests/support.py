@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageFilter, ImageOps
 
 from limner.cluster.storage import open_store
 from limner.pipelines.manifest import Manifest
@@ -35,6 +35,24 @@ def pair():
 def no_face():
     """The model shuttle beside the astronaut."""
     return Image.open(EXAMPLES / "astronaut.png").crop((350, 0, 490, 250))
+
+
+def drawn(face):
+    """A stand-in for an artist: the face's edges, dark on white."""
+    return ImageOps.invert(face.filter(ImageFilter.FIND_EDGES).point(lambda level: 4 * level))
+
+
+def vgg_layers(kind="D"):
+    """VGG-16, or with "E" VGG-19. Random weights tell strokes apart well enough, and need no download."""
+    import torch
+    from torchvision.models.vgg import cfgs, make_layers
+
+    torch.manual_seed(0)
+    layers = make_layers(cfgs[kind]).requires_grad_(False)
+    for layer in layers:
+        if isinstance(layer, torch.nn.Conv2d):
+            torch.nn.init.kaiming_normal_(layer.weight)
+    return layers
 
 
 def saved(image, kind="PNG", **options):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 from support import difference, opened, portrait, psnr, saved
 
 from limner.pipelines import PhotoError
@@ -66,16 +66,49 @@ def test_cmyk_keeps_its_colours():
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
 def test_captions_dates_and_profile_are_kept_and_the_rotation_is_not(processor, kind):
     tag, exif = ExifTags.Base, Image.Exif()
-    exif.update({tag.ImageDescription: "Grace, 1984", tag.Orientation: 6})
-    exif[ExifTags.IFD.Exif] = {tag.DateTimeOriginal: "1984:01:20 10:00:00"}
+    exif.update({tag.ImageDescription: "Grace © 北京".encode(), tag.Orientation: 6})
+    date = {tag.DateTimeOriginal: "1984:01:20 10:00:00"}
+    exif.update(date if kind == "TIFF" else {ExifTags.IFD.Exif: date})
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    large = enlarged(processor, saved(portrait(), kind, exif=exif.tobytes(), icc_profile=profile))
+    large = enlarged(processor, saved(portrait(), kind, exif=exif, icc_profile=profile))
     assert large.size == (800, 688)
     assert large.info["icc_profile"] == profile
     kept = large.getexif()
-    assert kept[tag.ImageDescription] == "Grace, 1984"
+    assert kept[tag.ImageDescription].encode("latin-1").decode() == "Grace © 北京"
     assert {**kept, **kept.get_ifd(ExifTags.IFD.Exif)}[tag.DateTimeOriginal] == "1984:01:20 10:00:00"
     assert kept.get(tag.Orientation, 1) == 1
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_xmp_is_kept_without_its_rotation(kind):
+    xmp, text = '<x:xmpmeta dc:title="Grâce" tiff:Orientation="6"/>', PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", xmp)
+    photo = read_photo(saved(portrait(), kind, xmp=xmp.encode(), pnginfo=text, tiffinfo={700: xmp.encode()}))
+    assert opened(encode_enlargement(portrait(), photo)).info["xmp"].decode() == xmp.replace("6", "1")
+
+
+def test_a_mistyped_tag_does_not_cost_a_turned_photo():
+    entries = struct.pack("<HHII", 274, 3, 1, 6) + struct.pack("<HHI4s", 282, 2, 3, b"72")
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + entries + bytes(4)
+    assert read_photo(saved(portrait(), "JPEG", exif=exif, dpi=(72, 72))).pixels.shape == (172, 200, 3)
+
+
+@pytest.mark.parametrize(
+    ("bits", "black_is_zero", "data", "level"),
+    [(12, 1, b"\xff" * 6, 255), (16, 0, bytes(8), 255), (32, 1, struct.pack("<I", 3 * 2**30) * 4, 191)],
+)
+def test_a_scanners_deep_grey_keeps_its_tones(bits, black_is_zero, data, level):
+    tags = {256: 2, 257: 2, 258: bits, 259: 1, 262: black_is_zero, 273: 8, 277: 1, 278: 2, 279: len(data)}
+    directory = b"".join(struct.pack("<HHII", tag, 3, 1, value) for tag, value in tags.items())
+    tiff = b"II*\0" + struct.pack("<I", 8 + len(data)) + data + struct.pack("<H", 9) + directory + bytes(4)
+    assert (read_photo(tiff).pixels == level).all()
+
+
+def test_a_hidden_colour_does_not_fringe_the_edge(processor):
+    shape = Image.new("RGBA", (40, 40), (0, 255, 0, 0))
+    shape.paste("white", (10, 10, 30, 30))
+    large = processor.process(shape).upscaled
+    assert np.asarray(Image.alpha_composite(Image.new("RGBA", large.size, "white"), large)).min() > 245
 
 
 def test_metadata_that_cannot_be_written_does_not_cost_the_photo():

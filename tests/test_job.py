@@ -148,6 +148,12 @@ def test_odd_files_fail_alone(photos, tmp_path):
     assert reasons.pop("gone.jpg").endswith("No such file or directory")
     assert reasons.pop("n" * 12).endswith("File name too long")
     assert reasons == {"caf%E9.jpg": None, "grace.jpg": None, "empty.jpg": "the file is empty"}
+    for path in photos.iterdir():
+        if path.name != "grace.jpg":
+            path.unlink()
+    run(photos, tmp_path / "out")
+    assert "empty.jpg" not in rows(tmp_path / "out")
+    assert "caf%E9.jpg" in rows(tmp_path / "out")
 
 
 def test_a_photo_that_kills_its_worker_fails_alone(photos, tmp_path, monkeypatch):

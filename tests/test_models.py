@@ -40,7 +40,7 @@ def test_mtcnn_stages_equal_the_librarys(name, side):
 def test_faces_come_largest_first(finder):
     grace, eileen = finder(pair())
     assert grace.box[0] > 216 > eileen.box[2]
-    assert finder(no_face()) == []
+    assert finder(no_face()) == finder(Image.new("RGB", (4700, 47))) == []
 
 
 @pytest.mark.parametrize(("degrees", "scale"), [(0, 1), (15, 1), (-15, 0.3), (0, 3)])
@@ -90,7 +90,7 @@ def test_cuda_gives_the_cpus_pictures():
 
 
 def test_shipped_weights_are_small_and_survive_a_round_trip():
-    assert len(shipped("sketch")) + len(shipped("upscale")) < 10**7
+    assert sum(len(shipped(name)) for name in ("sketch", "content", "upscale")) < 10**7
     network = load(shipped("sketch"), SketchNet)
     torch.testing.assert_close(load(dump(network, {}), SketchNet).state_dict(), network.state_dict())
 

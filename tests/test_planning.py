@@ -12,9 +12,10 @@ from limner.cluster.pool import Pool, size_job, size_training
 from limner.cluster.storage import Entry, open_store
 from limner.pipelines import LimnerError, manifest, status
 from limner.pipelines.layout import safe_name
+from limner.pipelines.listing import list_photos
 from limner.pipelines.manifest import Manifest, Row
 from limner.pipelines.memory_need import worker_bytes
-from limner.pipelines.plan import Order, shards
+from limner.pipelines.plan import Order, plan, shards
 
 
 def nodes(*sizes):
@@ -97,3 +98,40 @@ def test_a_newer_or_damaged_manifest_is_refused_by_name(tmp_path):
     part.write_bytes(b"PAR1")
     with pytest.raises(LimnerError, match=r"part.parquet is damaged"):
         status(tmp_path)
+    part.write_bytes(b"")  # As the message advises.
+    assert status(tmp_path).photos == 0
+
+
+def planned(source, dest):
+    return plan(
+        list_photos(open_store(source)), Manifest(open_store(dest)), open_store(dest), {"upscale": "x"}
+    )
+
+
+def finish(orders, dest, appended=""):
+    for order in orders:
+        order.row.upscaled, order.row.upscale_fingerprint = f"upscaled/{order.row.name}{appended}", "x"
+        open_store(dest).write(order.row.upscaled, b"large")
+    manifest.append(open_store(dest), manifest.to_table([order.row for order in orders]))
+
+
+def test_an_archive_may_move_but_another_may_not_take_its_place(photos, tmp_path):
+    dest = tmp_path / "out"
+    finish(planned(photos, dest), dest)
+    moved = photos.rename(tmp_path / "moved")
+    assert planned(moved, dest) == []
+    (dest / "upscaled/grace.jpg").write_bytes(b"")
+    assert len(planned(moved, dest)) == 1
+    open_store(tmp_path / "other").write("grace.jpg", b"someone else")
+    with pytest.raises(
+        LimnerError, match=r"other/grace.jpg would overwrite the results of .*photos/grace.jpg"
+    ):
+        planned(tmp_path / "other", dest)
+
+
+def test_a_newcomer_that_takes_an_enlargements_name_is_noticed(tmp_path):
+    source, dest = tmp_path / "photos", tmp_path / "out"
+    open_store(source).write("a.heic", b"one")
+    finish(planned(source, dest), dest, ".jpg")
+    open_store(source).write("a.heic.jpg", b"other")
+    assert [order.name_is_contested for order in planned(source, dest)] == [True, False]

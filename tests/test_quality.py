@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 from support import SHARED, limner, psnr, rows
 
-from limner.pipelines import run
+from limner.pipelines import Style, build_bank, evaluate_sketches, run
 from limner.pipelines.reader import read_photo, to_image
 
 pytestmark = pytest.mark.usefixtures("data", "cluster")
@@ -26,6 +26,27 @@ def test_cuhk_sketches_are_recognised_and_look_drawn(data, tmp_path):
     scores = score("sketches", test / "sketches", tmp_path / "sketches")
     assert scores["rank1"] >= 87
     assert scores["stroke"] <= 15
+
+
+def test_the_paper_method_is_recognised_and_beats_its_content_image(data, tmp_path):
+    """On the AR faces, because the hundred CUHK ones take five minutes."""
+    pytest.importorskip("timm", reason="the scorer needs timm and scikit-image")
+    train, test = data / "cufs/train", data / "cufs/ar-test"
+    assert build_bank(train / "photos", train / "sketches", tmp_path / "bank", aligned=True).pairs == 188
+    scores = {}
+    for name, style in (("whole", Style()), ("content", Style(style_weight=0, component_weight=0))):
+        options = {"tasks": "sketch", "aligned": True, "engine": "pcf", "bank": tmp_path / "bank"}
+        run(test / "photos", tmp_path / name, style=style, **options)
+        scores[name] = score("sketches", test / "sketches", tmp_path / name / "sketches")
+    assert scores["whole"]["rank1"] == 100
+    assert scores["whole"]["stroke"] < scores["content"]["stroke"] / 2
+
+
+def test_evaluation_gives_the_published_results_their_known_scores(data):
+    test = data / "cufs/cuhk-test"
+    (scores,) = evaluate_sketches(test / "sketches", test / "published/pcf-authors")
+    assert (scores.rank1, scores.rank5, scores.rank10) == (87, 97, 99)
+    assert (round(scores.ssim, 3), round(scores.texture_distance, 1)) == (0.613, 12.6)
 
 
 @pytest.mark.parametrize(("options", "least"), [([], 28.8), (["--jpeg", "75"], 25.5)], ids=["clean", "jpeg"])

@@ -1,5 +1,7 @@
 import os
 import pickle
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -68,3 +70,25 @@ def test_listing_ends_at_link_loops_and_passes_over_sidecars(tmp_path):
     listing = list_photos(open_store(tmp_path))
     assert [entry.key for entry in listing.photos] == ["b.NEF", "sub/a.JPEG"]
     assert listing.ignored == 2
+
+
+def test_listing_passes_over_bins_thumbnails_and_any_runs_results(tmp_path):
+    store, photos = open_store(tmp_path), ["a.jpg", "old/b.jpg", "sketches/c.jpg"]
+    others = [".Trash-1000/files/a.jpg", "sub/@eaDir/a.jpg/THUMB.jpg", "$RECYCLE.BIN/$IAB.jpg"]
+    results = [f"old/manifest/{'0' * 32}.parquet", "old/upscaled/a.jpg", "old/sketches/a.jpg.0.png"]
+    for key in photos + others + results:
+        store.write(key, b"x")
+    assert [entry.key for entry in list_photos(store).photos] == photos
+
+
+def test_a_closed_folder_is_listed_so_that_it_fails_by_name(tmp_path):
+    (tmp_path / "closed").mkdir(mode=0)
+    (tmp_path / "a.jpg").touch()
+    program = (
+        "from limner.cluster.storage import open_store; from limner.pipelines.listing import list_photos;"
+        "print(*(entry.key for entry in list_photos(open_store('.')).photos))"
+    )
+    as_mortal = ["setpriv", "--bounding-set=-all"] if os.geteuid() == 0 else []  # Root opens any folder.
+    listed = subprocess.check_output([*as_mortal, sys.executable, "-c", program], cwd=tmp_path, text=True)
+    (tmp_path / "closed").rmdir()
+    assert listed == "a.jpg closed/\n"

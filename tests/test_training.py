@@ -2,17 +2,16 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
-from support import astronaut, limner, pair, portrait, psnr
-from torchvision.models.vgg import cfgs, make_layers
+from PIL import Image, ImageDraw
+from support import astronaut, drawn, limner, pair, portrait, psnr
 
 from limner.cluster.storage import open_store, read_file
-from limner.models.alignment import FRAME, align
+from limner.models.alignment import FRAME
 from limner.models.compact_generator import CompactGenerator
-from limner.models.face_finder import FaceFinder
+from limner.models.content_net import ContentNet
 from limner.models.precision import best_device
 from limner.models.sketch_net import SketchNet
-from limner.models.vgg import NEEDED, Vgg
+from limner.models.vgg import Vgg
 from limner.models.weights.format import load
 from limner.pipelines import (
     LimnerError,
@@ -23,32 +22,11 @@ from limner.pipelines import (
     train_fcgan,
     train_sketch,
 )
+from limner.pipelines.training.content import ContentRecipe
 from limner.pipelines.training.fcgan import FcganRecipe
 from limner.pipelines.training.loop import Loop
 from limner.pipelines.training.portraits import from_pair
 from limner.pipelines.training.sketch import SketchRecipe
-
-
-def drawn(face):
-    """A stand-in for an artist: the face's edges, dark on white."""
-    return ImageOps.invert(face.filter(ImageFilter.FIND_EDGES).point(lambda level: 4 * level))
-
-
-@pytest.fixture(scope="module")
-def faces():
-    finder = FaceFinder(torch.device("cpu"))
-    images = (portrait(), astronaut(), ImageOps.mirror(astronaut()))
-    return [Image.fromarray(align(image.convert("L"), finder(image)[0])[0]) for image in images]
-
-
-@pytest.fixture(scope="module")
-def vgg_file(tmp_path_factory):
-    """VGG-16 with random weights, which tell strokes apart well enough to need no download."""
-    torch.manual_seed(0)
-    weights = make_layers(cfgs["D"]).state_dict(prefix="features.")
-    path = tmp_path_factory.mktemp("vgg") / "vgg.safetensors"
-    safetensors.torch.save_file({name: weights[name] for name in NEEDED}, path)
-    return path
 
 
 def fcgan_loop(steps):
@@ -64,11 +42,13 @@ def test_the_enlarger_learns_to_beat_bicubic():
     assert figures["db_over_bicubic_clean"] > 0.3
 
 
-def test_vgg_equals_torchvisions_on_grey(faces):
-    layers = make_layers(cfgs["D"])[:12]
-    grey = torch.from_numpy(np.array(faces[0]))[None, None] / 255
-    expected = layers(((grey - 0.449) / 0.226).expand(-1, 3, -1, -1))
-    torch.testing.assert_close(Vgg(layers.state_dict(prefix="features."))(grey)[-1], expected)
+@pytest.mark.parametrize(("optimiser", "rate"), [("muon", 5e-3), ("adadelta", 1.0)])
+def test_the_content_network_learns_the_artists_lines(faces, optimiser, rate):
+    torch.manual_seed(0)
+    recipe = ContentRecipe([from_pair(face, drawn(face)) for face in faces[::-1]], ContentNet(4))
+    before = recipe.validate()["l1_error"]
+    (figures,) = Loop(recipe, Schedule(120, 2, rate, optimiser=optimiser), best_device()).run(120)
+    assert figures["l1_error"] < 0.9 * before
 
 
 def test_the_sketch_network_learns_the_artists_tones(faces, vgg_file):
@@ -135,7 +115,7 @@ def test_the_command_trains_a_sketch_network_that_runs(cluster, faces, vgg_file,
         3,
         "--batch-size",
         2,
-        "--vgg-weights",
+        "--vgg",
         vgg_file,
         cwd=tmp_path,
     )
@@ -152,4 +132,4 @@ def test_too_little_data_is_said_plainly(cluster, vgg_file, photos, tmp_path):
     (tmp_path / "sketches").mkdir()
     portrait().save(tmp_path / "sketches/other.png")
     with pytest.raises(LimnerError, match="no photo has a partner"):
-        train_sketch(photos, tmp_path / "sketches", tmp_path / "out", vgg_weights=vgg_file)
+        train_sketch(photos, tmp_path / "sketches", tmp_path / "out", vgg=vgg_file)

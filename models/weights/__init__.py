@@ -3,6 +3,6 @@
 from importlib.resources import files
 
 
-def shipped(task: str) -> bytes:
-    """The weights file for "sketch" or "upscale"."""
-    return files(__name__).joinpath(f"{task}.safetensors").read_bytes()
+def shipped(name: str) -> bytes:
+    """The weights file for "sketch", "content" or "upscale"."""
+    return files(__name__).joinpath(f"{name}.safetensors").read_bytes()

@@ -15,7 +15,7 @@ class WeightsError(ValueError):
     """The bytes are not weights that this release can use for the purpose."""
 
 
-def describe(data: bytes, architecture: str) -> dict[str, Any]:
+def describe(data: bytes, *architectures: str) -> dict[str, Any]:
     """Check the file without torch, and return its header."""
     from safetensors import SafetensorError, deserialize
 
@@ -28,15 +28,17 @@ def describe(data: bytes, architecture: str) -> dict[str, Any]:
         raise WeightsError("not a Limner weights file, or a damaged one") from error
     if header["format"] > FORMAT_VERSION:
         raise WeightsError(f"weights format {header['format']} needs a newer Limner")
-    if header["architecture"] != architecture:
-        raise WeightsError(f"these weights are for a {header['architecture']}, not a {architecture}")
+    if header["architecture"] not in architectures:
+        raise WeightsError(f"these weights are for a {header['architecture']}, not a {architectures[0]}")
     return header
 
 
-def load(data: bytes, kind: type[NetworkT]) -> NetworkT:
+def load(data: bytes, *kinds: type[NetworkT]) -> NetworkT:
     import safetensors.torch
 
-    network = kind(**describe(data, kind.architecture)["arguments"])
+    by_name = {kind.architecture: kind for kind in kinds}
+    header = describe(data, *by_name)
+    network = by_name[header["architecture"]](**header["arguments"])
     network.load_state_dict(safetensors.torch.load(data))
     return network
 
@@ -50,5 +52,8 @@ def dump(network: "Network", training: dict[str, Any]) -> bytes:
         "arguments": network.arguments,
         "training": training,
     }
-    tensors = {name: value.half().cpu().contiguous() for name, value in network.state_dict().items()}
+    tensors = {
+        name: (value.half() if value.is_floating_point() else value).cpu().contiguous()
+        for name, value in network.state_dict().items()
+    }
     return safetensors.torch.save(tensors, {"limner": json.dumps(header)})

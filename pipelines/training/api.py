@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from ...cluster.storage import Location, open_store
 from ..errors import UsageError, as_limner_errors
 from ..listing import Listing, list_photos
+from ..pretrained import fetch_vgg
 from ..weights import fetch_weights
 from .launch import Listener, Trained, launch
-from .pretrained import fetch_vgg
-from .settings import FCGAN_SCHEDULE, SKETCH_SCHEDULE, Resources, Schedule
-from .sources import FcganSource, SketchSource
+from .settings import CONTENT_SCHEDULE, FCGAN_SCHEDULE, SKETCH_SCHEDULE, Resources, Schedule
+from .sources import ContentSource, FcganSource, SketchSource
 
 
 def _listing(location: Location) -> Listing:
@@ -33,6 +33,23 @@ def train_fcgan(
 
 
 @as_limner_errors()
+def train_content(
+    photos: Location,
+    sketches: Location,
+    out: Location,
+    *,
+    schedule: Schedule = CONTENT_SCHEDULE,
+    resources: Resources | None = None,
+    start_from: Location | None = None,
+    listener: Listener = print,
+) -> Trained:
+    """Train the pcf engine's content network on aligned photos and sketches, paired by name."""
+    start = fetch_weights("content", start_from) if start_from else None
+    source = ContentSource(_listing(photos), _listing(sketches), start)
+    return launch(source, open_store(out), schedule, resources or Resources(), listener)
+
+
+@as_limner_errors()
 def train_sketch(
     photos: Location,
     sketches: Location,
@@ -41,7 +58,7 @@ def train_sketch(
     masks: Location | None = None,
     unpaired: Location | None = None,
     unpaired_masks: Location | None = None,
-    vgg_weights: Location | None = None,
+    vgg: Location = "vgg16",
     schedule: Schedule = SKETCH_SCHEDULE,
     resources: Resources | None = None,
     start_from: Location | None = None,
@@ -50,15 +67,15 @@ def train_sketch(
     """Train the sketch network on aligned photos and an artist's sketches of them, paired by name.
 
     `masks` (white on the person) let the pairs be seen on other backgrounds. `unpaired` photos, with
-    `unpaired_masks`, show it faces unlike the pairs'. `vgg_weights` saves the download from
-    Hugging Face. Calling it again with the same `out` resumes.
+    `unpaired_masks`, show it faces unlike the pairs'. `vgg`, for the loss, is "vgg16", "vgg19"
+    or a file. Calling it again with the same `out` resumes.
     """
     if bool(unpaired) != bool(unpaired_masks):
         raise UsageError("unpaired photos and unpaired masks go together; give both or neither")
     source = SketchSource(
         [_listing(location) for location in (photos, sketches, masks) if location is not None],
         [_listing(location) for location in (unpaired, unpaired_masks) if location],
-        fetch_vgg(vgg_weights),
+        fetch_vgg(vgg),
         fetch_weights("sketch", start_from) if start_from else None,
     )
     return launch(source, open_store(out), schedule, resources or Resources(), listener)

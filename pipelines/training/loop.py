@@ -32,7 +32,7 @@ class Loop:
         share = schedule.batch_size // workers
         self._slots = range(rank * share, (rank + 1) * share)
         self._generator = channels_last(recipe.generator, device)
-        self._optimiser = Optimiser(self._generator)
+        self._optimiser = Optimiser(self._generator, schedule.optimiser)
         self._distributed = distribute(self._generator)
         self._dtype = fastest_dtype(device, training=True)
 
@@ -43,8 +43,10 @@ class Loop:
             count = min(report_every, self._schedule.steps - self.step)
             loss = torch.stack([self._train_step() for _ in range(count)]).mean().item()
             rate = count * self._schedule.batch_size / (time.perf_counter() - started)
+            self._generator.eval()
             with torch.no_grad():
                 scores = self._recipe.validate()
+            self._generator.train()
             yield {"step": self.step, "images_per_second": rate, "loss": loss} | scores
 
     def _train_step(self) -> Tensor:

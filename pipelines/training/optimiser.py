@@ -1,4 +1,4 @@
-"""Muon for a generator's inner convolutions, Adam for everything else."""
+"""Muon for a generator's inner convolutions, Adam for everything else; or Adadelta throughout."""
 
 from typing import Any
 
@@ -12,18 +12,22 @@ def _as_matrix(kernel: Tensor) -> Tensor:
 
 
 class Optimiser:
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, kind: str) -> None:
         self._network = network
         self._kernels: list[Tensor] = []
         others: list[Tensor] = []
         for name, parameter in network.named_parameters():
-            is_inner = parameter.ndim == 4 and not name.startswith(("head", "tail"))
+            is_inner = kind == "muon" and parameter.ndim == 4 and not name.startswith(("head", "tail"))
             (self._kernels if is_inner else others).append(parameter)
         self._matrices = [_as_matrix(kernel) for kernel in self._kernels]
-        self._parts: list[torch.optim.Optimizer] = [
-            torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
-            torch.optim.Muon(self._matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
-        ]
+        self._parts: list[torch.optim.Optimizer]
+        if kind == "adadelta":
+            self._parts = [torch.optim.Adadelta(others)]
+        else:
+            self._parts = [
+                torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
+                torch.optim.Muon(self._matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
+            ]
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         self._network.zero_grad()

@@ -1,13 +1,18 @@
-"""The sketch network's examples: an aligned face, where the person is in it, and what to draw."""
+"""The sketch and content networks' examples: an aligned face, where the person is in it, and what to draw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from PIL import Image, ImageFilter
 
 from ...models.alignment import FRAME, align, placement, warp
 from ...models.face_finder import FaceFinder
 from ...models.sketch_net import FACE_AREA
+from ..errors import LimnerError
+from ..scans import clean_sketch
+from .recipe import hold_out
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,17 @@ class Portrait:
     covered: Image.Image  # White where the photo reaches.
     person: Image.Image | None  # White on the person.
     sketch: Image.Image
+
+
+def hold_out_pairs(pairs: Sequence[Portrait], most: int) -> tuple[list[Portrait], list[Portrait]]:
+    if len(pairs) < 2:
+        raise LimnerError(f"training needs two readable pairs of photo and sketch; found {len(pairs)}")
+    return hold_out(pairs, most)
+
+
+def to_ink(sketch: Image.Image) -> torch.Tensor:
+    """(1, H, W), where 0 is paper and 1 is black."""
+    return 1 - torch.from_numpy(np.array(sketch))[None] / 255
 
 
 def _blurred(image: Image.Image, radius: float) -> np.ndarray:
@@ -31,8 +47,7 @@ def _from_ink(ink: np.ndarray) -> Image.Image:
 def from_pair(photo: Image.Image, sketch: Image.Image, mask: Image.Image | None = None) -> Portrait:
     """A photo and an artist's sketch of it, both aligned already."""
     grey, covered = map(Image.fromarray, align(photo.convert("L"), None))
-    drawn = np.asarray(sketch.convert("L").resize(FRAME, Image.Resampling.LANCZOS), np.float32)
-    ink = 1 - drawn / np.percentile(drawn, 80).clip(1)  # Scans differ in the tone of their paper.
+    ink = to_ink(clean_sketch(sketch))[0].numpy()
     person = mask and mask.convert("L").resize(FRAME)
     if person:  # Marks far from the person are the scan's edges, which a network would learn to draw.
         ink *= (_blurred(person, 7) * 25).clip(0, 1)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from ..errors import UsageError, require_positive
 
+OPTIMISERS = ("muon", "adadelta")
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -13,11 +15,14 @@ class Schedule:
     batch_size: int  # Over all workers together.
     learning_rate: float  # The peak. It falls to zero by the last step.
     seed: int = 0
+    optimiser: str = OPTIMISERS[0]
 
     def __post_init__(self) -> None:
         require_positive(steps=self.steps, batch_size=self.batch_size, learning_rate=self.learning_rate)
         if self.seed < 0:
             raise UsageError(f"seed must be 0 or more, not {self.seed}")
+        if self.optimiser not in OPTIMISERS:
+            raise UsageError(f"optimiser must be {' or '.join(OPTIMISERS)}, not '{self.optimiser}'")
 
 
 @dataclass(frozen=True)
@@ -31,5 +36,7 @@ class Resources:
         require_positive(workers=self.workers, threads=self.threads)
 
 
-FCGAN_SCHEDULE = Schedule(steps=48_000, batch_size=16, learning_rate=3e-3)
-SKETCH_SCHEDULE = Schedule(steps=8_000, batch_size=6, learning_rate=2e-3)
+FCGAN_SCHEDULE = Schedule(steps=28_000, batch_size=16, learning_rate=3e-3)
+SKETCH_SCHEDULE = Schedule(steps=6_000, batch_size=6, learning_rate=2e-3)
+CONTENT_SCHEDULE = Schedule(steps=3_000, batch_size=8, learning_rate=2e-3)
+ADADELTA_LEARNING_RATE = 1.0

@@ -12,10 +12,9 @@ from ...models.precision import channels_last
 from ...models.sketch_losses import stroke_error, tone_error
 from ...models.sketch_net import SketchNet
 from ...models.vgg import Vgg
-from ..errors import LimnerError
 from . import scenes
-from .portraits import Portrait
-from .recipe import Recipe, hold_out, pick
+from .portraits import Portrait, hold_out_pairs, to_ink
+from .recipe import Recipe, pick
 
 _STROKE_WEIGHT = 0.16
 _CROP = 96  # Strokes are judged on one crop of each sketch: VGG costs more than the network that it teaches.
@@ -23,10 +22,6 @@ _CROP = 96  # Strokes are judged on one crop of each sketch: VGG costs more than
 
 def _face(photo: Image.Image, covered: Image.Image) -> Tensor:
     return torch.from_numpy(np.array([photo, covered]))
-
-
-def _ink(sketch: Image.Image) -> Tensor:
-    return 1 - torch.from_numpy(np.array(sketch))[None] / 255
 
 
 def _crops(sketches: Tensor, corners: Tensor) -> Tensor:
@@ -38,10 +33,8 @@ class SketchRecipe(Recipe):
     def __init__(
         self, pairs: Sequence[Portrait], unpaired: Sequence[Portrait], generator: SketchNet, vgg: Vgg
     ) -> None:
-        if len(pairs) < 2:
-            raise LimnerError(f"training needs two readable pairs of photo and sketch; found {len(pairs)}")
         self.generator, self._vgg = generator, vgg
-        self._pairs, self._validation = hold_out(pairs, most=12)
+        self._pairs, self._validation = hold_out_pairs(pairs, most=12)
         self._unpaired = unpaired
         # A tight crop shows no hair or background, so it teaches less.
         shown = np.array([np.asarray(portrait.covered).mean() for portrait in unpaired])
@@ -65,7 +58,7 @@ class SketchRecipe(Recipe):
         grain = torch.from_numpy(rng.standard_normal((1, *FRAME[::-1]), np.float32))
         room = np.subtract(FRAME, _CROP)
         corner = torch.from_numpy(rng.integers(-12, room + 12).clip(0, room))  # Or edges would seldom show.
-        inks = _ink(portrait.sketch), _ink(pair.sketch)
+        inks = to_ink(portrait.sketch), to_ink(pair.sketch)
         return _face(photo, portrait.covered), grain, *inks, torch.tensor(is_pair), corner
 
     def loss(self, generator: nn.Module, batch: Sequence[Tensor]) -> Tensor:
@@ -78,5 +71,5 @@ class SketchRecipe(Recipe):
     def validate(self) -> dict[str, float]:
         device = next(self.generator.parameters()).device
         faces = torch.stack([_face(pair.photo, pair.covered) for pair in self._validation]).to(device)
-        wanted = torch.stack([_ink(pair.sketch) for pair in self._validation]).to(device)
+        wanted = torch.stack([to_ink(pair.sketch) for pair in self._validation]).to(device)
         return {"tone_error": tone_error(self.generator(faces), wanted).item()}

@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import PurePosixPath
 
 import safetensors.torch
 from PIL import Image
 
 from ...models.compact_generator import CompactGenerator
+from ...models.content_net import ContentNet
 from ...models.face_finder import FaceFinder
 from ...models.precision import best_device
 from ...models.sketch_net import SketchNet
@@ -16,17 +16,15 @@ from ...models.vgg import Vgg
 from ...models.weights.format import NetworkT, load
 from ..errors import LimnerError, PhotoError
 from ..listing import Listing
-from ..reader import read_photo, to_image
+from ..pairing import pair_by_name
+from ..reader import read_image
+from .content import ContentRecipe
 from .fcgan import FcganRecipe
 from .portraits import from_pair, from_photo
 from .recipe import Recipe
 from .sketch import SketchRecipe
 
 Files = list[tuple[Listing, str]]  # One example's files.
-
-
-def _name(key: str) -> str:
-    return str(PurePosixPath(key).with_suffix(""))
 
 
 class Source(ABC):
@@ -45,16 +43,18 @@ class Source(ABC):
         return load(self.start_from, kind) if self.start_from else kind()
 
     def _matched(self, photos: Listing, *partners: Listing) -> list[Files]:
-        """Each photo with the file of the same name, whatever its extension, from each partner."""
-        named = [(partner, {_name(entry.key): entry.key for entry in partner.photos}) for partner in partners]
-        examples = []
-        for key in (entry.key for entry in photos.photos):
-            if lacking := [partner.store.root for partner, keys in named if _name(key) not in keys]:
-                self.skipped.append(f"{photos.store.uri(key)}: nothing of that name in {lacking[0]}")
-            else:
-                examples.append([(photos, key), *((partner, keys[_name(key)]) for partner, keys in named)])
+        """Each photo with the file of the same name from each partner."""
+        pairings = [pair_by_name(photos, partner) for partner in partners]
+        problems = [problem for pairing in pairings for problem in pairing.problems]
+        self.skipped += problems
+        found = [(partner, dict(pairing.keys)) for partner, pairing in zip(partners, pairings, strict=True)]
+        examples = [
+            [(photos, key), *((partner, keys[key]) for partner, keys in found)]
+            for key in (entry.key for entry in photos.photos)
+            if all(key in keys for _, keys in found)
+        ]
         if not examples:
-            raise LimnerError(f"no photo has a partner; for one, {self.skipped[-1]}")
+            raise LimnerError(f"no photo has a partner; for one, {problems[0]}")
         return examples
 
     def _read(self, examples: list[Files]) -> Iterator[list[Image.Image]]:
@@ -62,7 +62,7 @@ class Source(ABC):
             images = []
             for listing, key in files:
                 try:
-                    images.append(to_image(read_photo(listing.store.read(key)).on_white()))
+                    images.append(read_image(listing.store.read(key)))
                 except PhotoError as error:
                     self.skipped.append(f"{listing.store.uri(key)}: {error}")
                     return None
@@ -78,6 +78,19 @@ class FcganSource(Source):
     def recipe(self) -> Recipe:
         photos = [photo for listing in self.listings for (photo,) in self._read(self._matched(listing))]
         return FcganRecipe(photos, self._network(CompactGenerator))
+
+
+class ContentSource(Source):
+    model = "content"
+
+    def __init__(self, photos: Listing, sketches: Listing, start_from: bytes | None) -> None:
+        super().__init__([photos, sketches], start_from)
+        self._paired = self._matched(photos, sketches)
+
+    def recipe(self) -> Recipe:
+        return ContentRecipe(
+            [from_pair(*images) for images in self._read(self._paired)], self._network(ContentNet)
+        )
 
 
 class SketchSource(Source):

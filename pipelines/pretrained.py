@@ -1,0 +1,48 @@
+"""Fetches the ImageNet networks that training, banks and evaluation need."""
+
+import io
+import os
+
+import safetensors.torch
+import torch
+from huggingface_hub import hf_hub_download
+from torch import Tensor
+
+from ..cluster.storage import Location, read_file
+from ..models import vgg
+from .errors import LimnerError, UsageError
+
+_REPOSITORIES = {
+    "vgg16": "timm/vgg16.tv_in1k",
+    "vgg19": "timm/vgg19.tv_in1k",
+    "resnet18": "timm/resnet18.a1_in1k",
+}
+_FILE = "model.safetensors"
+
+
+def fetch_pretrained(choice: Location) -> dict[str, Tensor]:
+    """A network by its name, from Hugging Face, or from a file in safetensors or torch's format."""
+    location = os.fspath(choice)
+    if repository := _REPOSITORIES.get(location):
+        try:
+            location = hf_hub_download(repository, _FILE)
+        except Exception as error:  # The hub's client raises errors of several libraries.
+            raise LimnerError(
+                f"cannot download {repository} from Hugging Face ({type(error).__name__}); "
+                f"give a copy of its {_FILE} in place of '{choice}'"
+            ) from error
+    data = read_file(location)
+    try:
+        if location.endswith((".pth", ".pt", ".bin")):
+            return dict(torch.load(io.BytesIO(data), "cpu", weights_only=True))
+        return safetensors.torch.load(data)
+    except Exception as error:  # Likewise torch's loader.
+        raise UsageError(f"{choice} is not a file of weights, or is a damaged one") from error
+
+
+def fetch_vgg(choice: Location) -> bytes:
+    """Just the layers in use, as safetensors, so that only the driver needs the hub or the whole file."""
+    try:
+        return safetensors.torch.save(vgg.needed(fetch_pretrained(choice)))
+    except KeyError as error:
+        raise UsageError(f"{choice} is not VGG-16 or VGG-19 with torchvision's names") from error
