@@ -89,12 +89,14 @@ def content(
     """Train the pcf engine's content network."""
     if learning_rate is None:
         learning_rate = ADADELTA_LEARNING_RATE if optimiser == "adadelta" else CONTENT_SCHEDULE.learning_rate
+    schedule = Schedule(steps, batch_size, learning_rate, seed, optimiser)
+    resources = Resources(workers, threads)
     trained = pipelines.train_content(
         photos,
         sketches,
         out,
-        schedule=Schedule(steps, batch_size, learning_rate, seed, optimiser),
-        resources=Resources(workers, threads),
+        schedule=schedule,
+        resources=resources,
         start_from=start_from,
         listener=partial(_print_news, steps),
     )

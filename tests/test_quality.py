@@ -20,7 +20,7 @@ def score(*arguments):
 
 
 def test_cuhk_sketches_are_recognised_and_look_drawn(data, tmp_path):
-    pytest.importorskip("timm", reason="the scorer needs timm and scikit-image")
+    pytest.importorskip("timm", reason="the scorer needs timm")
     test = data / "cufs/cuhk-test"
     assert limner("run", test / "photos", tmp_path, "--aligned", "--tasks", "sketch").returncode == 0
     scores = score("sketches", test / "sketches", tmp_path / "sketches")
@@ -30,7 +30,7 @@ def test_cuhk_sketches_are_recognised_and_look_drawn(data, tmp_path):
 
 def test_the_paper_method_is_recognised_and_beats_its_content_image(data, tmp_path):
     """On the AR faces, because the hundred CUHK ones take five minutes."""
-    pytest.importorskip("timm", reason="the scorer needs timm and scikit-image")
+    pytest.importorskip("timm", reason="the scorer needs timm")
     train, test = data / "cufs/train", data / "cufs/ar-test"
     assert build_bank(train / "photos", train / "sketches", tmp_path / "bank", aligned=True).pairs == 188
     scores = {}

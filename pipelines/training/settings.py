@@ -36,7 +36,7 @@ class Resources:
         require_positive(workers=self.workers, threads=self.threads)
 
 
-FCGAN_SCHEDULE = Schedule(steps=28_000, batch_size=16, learning_rate=3e-3)
-SKETCH_SCHEDULE = Schedule(steps=6_000, batch_size=6, learning_rate=2e-3)
+FCGAN_SCHEDULE = Schedule(steps=20_000, batch_size=16, learning_rate=3e-3)
+SKETCH_SCHEDULE = Schedule(steps=4_000, batch_size=6, learning_rate=2e-3)
 CONTENT_SCHEDULE = Schedule(steps=3_000, batch_size=8, learning_rate=2e-3)
 ADADELTA_LEARNING_RATE = 1.0
