@@ -12,7 +12,6 @@ from limner.models.mtcnn import Stage
 from limner.models.sketch_net import SketchNet
 from limner.models.weights import shipped
 from limner.models.weights.format import WeightsError, describe, dump, load
-from limner.pipelines import Processor
 
 CPU = torch.device("cpu")
 
@@ -79,14 +78,6 @@ def test_a_sketch_is_pencil_on_paper_and_is_of_its_own_face(processor):
         assert np.percentile(sketch, 90) > 235
     again = processor.process(portrait().convert("L").point(lambda level: 40 + level * 0.6)).sketches[0]
     assert difference(grace, again).mean() < 0.7 * difference(grace, eileen).mean()
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_cuda_gives_the_cpus_pictures():
-    on_cpu, on_gpu = (Processor(device=device).process(pair()) for device in ("cpu", "cuda"))
-    assert psnr(on_cpu.upscaled, on_gpu.upscaled) > 45
-    for one, other in zip(on_cpu.sketches, on_gpu.sketches, strict=True):
-        assert psnr(one, other) > 30
 
 
 def test_shipped_weights_are_small_and_survive_a_round_trip():

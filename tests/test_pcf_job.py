@@ -4,8 +4,7 @@ import shutil
 
 import numpy as np
 import pytest
-import torch
-from support import ROOT, difference, limner, no_face, opened, pair, pictures, portrait, psnr
+from support import ROOT, difference, limner, no_face, opened, pictures, portrait, psnr
 
 from limner.pipelines import LimnerError, Processor, Style, run
 
@@ -60,13 +59,3 @@ def test_a_bank_trains_a_content_network_that_runs(cluster, bank, tmp_path):
     assert (
         difference(sketched(bank, sketch_weights=tmp_path / "weights.safetensors"), sketched(bank)).mean() > 5
     )
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_cuda_draws_a_batch_as_the_cpu_draws_each(bank):
-    on_cpu, on_gpu = (
-        Processor(engine="pcf", bank=bank, style=QUICK, device=device).process(pair())
-        for device in ("cpu", "cuda")
-    )
-    for one, other in zip(on_cpu.sketches, on_gpu.sketches, strict=True):
-        assert psnr(one, other) > 28

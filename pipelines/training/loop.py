@@ -4,12 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import default_collate
 
 from ...models.precision import channels_last, fastest_dtype
+from .batches import Batches
 from .optimiser import Optimiser
 from .recipe import Recipe
 from .settings import Schedule
@@ -30,7 +29,7 @@ class Loop:
         self.step = 0
         self._recipe, self._schedule, self._device = recipe, schedule, device
         share = schedule.batch_size // workers
-        self._slots = range(rank * share, (rank + 1) * share)
+        self._batches = Batches(recipe, schedule.seed, slots=range(rank * share, (rank + 1) * share))
         self._generator = channels_last(recipe.generator, device)
         self._optimiser = Optimiser(self._generator, schedule.optimiser)
         self._distributed = distribute(self._generator)
@@ -38,10 +37,11 @@ class Loop:
 
     def run(self, report_every: int) -> Iterator[dict[str, float]]:
         """Train to the end of the schedule, pausing with the latest figures every `report_every` steps."""
+        batches = self._batches.load(range(self.step, self._schedule.steps), self._device)
         while self.step < self._schedule.steps:
             started = time.perf_counter()
             count = min(report_every, self._schedule.steps - self.step)
-            loss = torch.stack([self._train_step() for _ in range(count)]).mean().item()
+            loss = torch.stack([self._train_step(next(batches)) for _ in range(count)]).mean().item()
             rate = count * self._schedule.batch_size / (time.perf_counter() - started)
             self._generator.eval()
             with torch.no_grad():
@@ -49,23 +49,12 @@ class Loop:
             self._generator.train()
             yield {"step": self.step, "images_per_second": rate, "loss": loss} | scores
 
-    def _train_step(self) -> Tensor:
-        batch = self._batch()
+    def _train_step(self, batch: list[Tensor]) -> Tensor:
         with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
             loss = self._recipe.loss(self._distributed, batch)
         self._optimiser.step(loss, self._learning_rate())
         self.step += 1
         return loss.detach()
-
-    def _batch(self) -> list[Tensor]:
-        # Seeded by step and slot, so neither resuming nor the number of workers changes the examples.
-        examples = [
-            self._recipe.example(
-                self.step, slot, np.random.default_rng([self._schedule.seed, self.step, slot])
-            )
-            for slot in self._slots
-        ]
-        return [part.to(self._device) for part in default_collate(examples)]
 
     def _learning_rate(self) -> float:
         steps = self._schedule.steps

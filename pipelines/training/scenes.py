@@ -1,6 +1,7 @@
 """Varies a portrait as an archive would: pose, background, tone, sharpness and framing."""
 
 import cmath
+from string import ascii_letters
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
@@ -26,8 +27,29 @@ def posed(portrait: Portrait, rng: np.random.Generator) -> Portrait:
     )
 
 
+def _cluttered(backdrop: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """Edges, poles, lamps and lettering, more or less out of focus."""
+    busy = backdrop.copy()
+    draw = ImageDraw.Draw(busy)
+    for _ in range(rng.integers(2, 16)):
+        places = [tuple(place) for place in (rng.uniform(-0.3, 1.3, (3, 2)) * FRAME).tolist()]
+        tone, size, kind = int(rng.integers(256)), int(2 ** rng.uniform(0.5, 5)), rng.integers(5)
+        if kind == 0:
+            draw.polygon(places, tone)
+        elif kind == 1:
+            draw.line(places[:2], tone, size)
+        elif kind == 2:
+            draw.line([(places[0][0], 0), (places[0][0], FRAME[1])], tone, size)
+        elif kind == 3:
+            draw.circle(places[0], size, tone)
+        else:
+            draw.text(places[0], "".join(rng.choice(list(ascii_letters), 5)), tone, font_size=12 + size)
+    busy = busy.filter(ImageFilter.GaussianBlur(rng.uniform(0.6, 2) ** 2))
+    return Image.blend(backdrop, busy, rng.uniform(0.3, 1))
+
+
 def on_background(portrait: Portrait, other: Portrait | None, rng: np.random.Generator) -> Portrait:
-    """The person in front of a wall in uneven light, or of a corner of another photo."""
+    """The person in front of a wall in uneven light or a corner of another photo, perhaps with clutter."""
     if portrait.person is None:
         return portrait
     tones = rng.uniform(0, 255) + rng.normal(0, rng.uniform(0, 40), rng.integers(2, 6, 2))
@@ -36,6 +58,8 @@ def on_background(portrait: Portrait, other: Portrait | None, rng: np.random.Gen
         left = int(rng.choice([0, FRAME[0] - 55]))
         box = (left, 0, left + 55, int(rng.integers(70, 190)))
         backdrop.paste(other.photo.crop(box).resize(FRAME), mask=other.covered.crop(box).resize(FRAME))
+    if rng.uniform() < 0.5:
+        backdrop = _cluttered(backdrop, rng)
     # Shrunk, so that no fringe of the studio's backdrop gives the outline away.
     matte = portrait.person.filter(ImageFilter.GaussianBlur(1.2)).point(lambda value: 2 * value - 255)
     return Portrait(

@@ -47,6 +47,8 @@ class SketchRecipe(Recipe):
         is_pair = other is None or (step + slot) % 2 == 0
         if other and not is_pair:
             portrait = scenes.posed(other, rng)
+            if rng.uniform() < 0.4:
+                portrait = scenes.on_background(portrait, pick(self._unpaired, rng), rng)
             photo = scenes.retoned(portrait.photo, 0.6, rng)
             photo = scenes.worn(photo, rng) if rng.uniform() < 0.3 else photo
         elif rng.uniform() < 0.45:
