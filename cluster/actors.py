@@ -1,8 +1,9 @@
 """Maps items through a Ray Data actor pool, quietly."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ from .pool import Pool
 from .tally import Tally
 
 Worker = Callable[[Any], Any]
+_BYTES_AHEAD = 2**26
 
 
 class _Actor:
-    def __init__(self, make_worker: Callable[[Tally], Worker], tally: Tally) -> None:
-        self._worker = make_worker(tally)
+    def __init__(self, make_worker: Callable[[], Worker]) -> None:
+        self._worker = make_worker()
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
         return {"item": [cloudpickle.dumps(self._worker(cloudpickle.loads(item))) for item in batch["item"]]}
@@ -41,6 +43,22 @@ def _quiet() -> Iterator[ray.data.DataContext]:
             console.setLevel(level)
 
 
+def _map(
+    make_worker: Callable[[], Worker], items: Sequence[Any], workers: int, **placement: Any
+) -> Iterator[Any]:
+    # The items start in the object store. A read task would need a CPU, and the workers have them all.
+    blocks = ray.data.from_items(list(map(cloudpickle.dumps, items)), override_num_blocks=len(items))
+    results = blocks.map_batches(
+        _Actor,
+        fn_constructor_args=[make_worker],
+        batch_size=1,
+        compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2),
+        **placement,
+    )
+    for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
+        yield from map(cloudpickle.loads, batch["item"])
+
+
 def map_on_actors(
     make_worker: Callable[[Tally], Worker], items: Sequence[Any], pool: Pool, is_slow: bool = False
 ) -> Iterator[Any]:
@@ -53,19 +71,23 @@ def map_on_actors(
         with _quiet() as context:
             if is_slow:
                 context.execution_no_progress_timeout_s = -1
-            # The items start in the object store. A read task would need a CPU, and the pool has them all.
-            blocks = ray.data.from_items(list(map(cloudpickle.dumps, items)), override_num_blocks=len(items))
-            results = blocks.map_batches(
-                _Actor,
-                fn_constructor_args=[make_worker, tally],
-                batch_size=1,
-                compute=ray.data.ActorPoolStrategy(size=pool.workers, max_tasks_in_flight_per_actor=2),
-                num_cpus=pool.cpus,
-                num_gpus=pool.gpus,
+            yield from _map(
+                partial(make_worker, tally), items, pool.workers, num_cpus=pool.cpus, num_gpus=pool.gpus
             )
-            for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
-                yield from map(cloudpickle.loads, batch["item"])
     except ray.exceptions.RayError as error:
         raise ClusterError(f"the run stopped: {root_cause(error)}") from error
     finally:
         tally.clear()
+
+
+def stream_on_helpers(
+    make_worker: Callable[[], Worker], items: Sequence[Any], helpers: int
+) -> Generator[Any, None, None]:
+    """Each item's result, in order and only a little ahead, from actors that use the caller's own CPUs."""
+    with _quiet() as context:
+        context.execution_options.preserve_order = True
+        context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
+            object_store_memory=(helpers + 1) * _BYTES_AHEAD
+        )
+        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
+        yield from _map(make_worker, items, helpers, num_cpus=0, label_selector=here)

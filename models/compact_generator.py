@@ -10,23 +10,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .network import Network
+from .generator import SCALE, Generator
 from .unet import UNet
 
-SCALE = 4
 _LEVELS_PER_UNIT = 64
 
 
-def bicubic(small: Tensor) -> Tensor:
-    """uint8 (N, C, H, W) to uint8 (N, C, 4H, 4W), with Pillow's kernel."""
-    if small.is_cpu:  # Only the CPU has a uint8 kernel, and it is 40 times as fast as its float one.
-        return functional.interpolate(small, scale_factor=SCALE, mode="bicubic", antialias=True)
-    large = functional.interpolate(small.float(), scale_factor=SCALE, mode="bicubic", antialias=True)
-    return large.round_().clamp_(0, 255).to(torch.uint8)
-
-
-class CompactGenerator(Network):
+class CompactGenerator(Generator):
     architecture = "compact-generator"
+    margin = 16
 
     def __init__(
         self,
@@ -37,15 +29,11 @@ class CompactGenerator(Network):
         super().__init__(widths=widths, down=down, up=up)
         self.head = nn.Conv2d(3, widths[0], 5, padding=2)
         self.body = UNet(widths, down, up)
+        self.stride = self.body.stride
         self.tail = nn.Conv2d(widths[0], SCALE * SCALE * 3, 3, padding=1, bias=False)
         nn.init.zeros_(self.tail.weight)
 
     def forward(self, small: Tensor) -> Tensor:
-        """What to add to `bicubic(small)`, in 8-bit levels: float (N, C, 4H, 4W).
-
-        `small` is uint8 (N, C, H, W), with C 1 or 3 and sides that are multiples of `body.stride`.
-        Predicting only the difference keeps bf16's rounding far below one level.
-        """
         count, channels, height, width = small.shape
         # The scaling of both ends is folded into the weights, which are far smaller than the images.
         head, tail = self.head.weight / _LEVELS_PER_UNIT, self.tail.weight * _LEVELS_PER_UNIT

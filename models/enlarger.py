@@ -9,11 +9,12 @@ from itertools import product
 import numpy as np
 import torch
 
-from .compact_generator import SCALE, CompactGenerator, bicubic
+from .compact_generator import CompactGenerator
+from .generator import SCALE, Generator, bicubic
+from .paper_generator import PaperGenerator
 from .precision import for_inference
 
-# Context on each inner side of a tile. The network's true reach is longer, but too faint to show.
-_MARGIN = 16
+GENERATORS: tuple[type[Generator], ...] = (CompactGenerator, PaperGenerator)
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,18 @@ class _Span:
         return slice((self.kept.start - self.seen.start) * SCALE, (self.kept.stop - self.seen.start) * SCALE)
 
 
-def _spans(length: int, longest: int) -> Iterator[_Span]:
+def _spans(length: int, longest: int, margin: int) -> Iterator[_Span]:
     count = math.ceil(length / longest)
     # Tiles start on JPEG's 16-pixel grid, so each sees the blocks where it would in the whole photo.
     step = math.ceil(length / count / 16) * 16
     for start in range(0, length, step):
         stop = min(start + step, length)
-        yield _Span(slice(max(0, start - _MARGIN), min(length, stop + _MARGIN)), slice(start, stop))
+        yield _Span(slice(max(0, start - margin), min(length, stop + margin)), slice(start, stop))
 
 
 class Enlarger:
     def __init__(
-        self, generator: CompactGenerator, device: torch.device, dtype: torch.dtype, tile: int | None = None
+        self, generator: Generator, device: torch.device, dtype: torch.dtype, tile: int | None = None
     ) -> None:
         self._generator, self._device = for_inference(generator, device, dtype), device
         # A CPU is fastest on what fits its cache, a GPU on as much as it can be given.
@@ -53,12 +54,12 @@ class Enlarger:
     @torch.inference_mode()
     def __call__(self, photos: Sequence[np.ndarray]) -> list[np.ndarray]:
         """uint8 (H, W, C) to uint8 (4H, 4W, C), where C is 1 or 3."""
-        results, by_shape = [], defaultdict(list)
+        results, by_shape, margin = [], defaultdict(list), self._generator.margin
         for photo in photos:
             height, width, channels = photo.shape
             result = np.empty((height * SCALE, width * SCALE, channels), np.uint8)
             results.append(result)
-            for rows, columns in product(_spans(height, self._tile), _spans(width, self._tile)):
+            for rows, columns in product(*(_spans(side, self._tile, margin) for side in (height, width))):
                 tile = self._padded(photo[rows.seen, columns.seen])
                 target = result[rows.in_result, columns.in_result]
                 by_shape[tile.shape].append((tile, target, (rows.in_tile, columns.in_tile)))
@@ -72,7 +73,7 @@ class Enlarger:
         return results
 
     def _padded(self, tile: np.ndarray) -> np.ndarray:
-        stride = self._generator.body.stride
+        stride = self._generator.stride
         return np.pad(tile, [(0, -tile.shape[0] % stride), (0, -tile.shape[1] % stride), (0, 0)], "edge")
 
     def _enlarge(self, tiles: np.ndarray) -> np.ndarray:

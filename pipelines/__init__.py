@@ -13,8 +13,10 @@ if TYPE_CHECKING:
     from .counts import Status as Status
     from .counts import status as status
     from .engine import Result as Result
-    from .evaluation import SketchScores as SketchScores
-    from .evaluation import evaluate_sketches as evaluate_sketches
+    from .evaluation.sketches import SketchScores as SketchScores
+    from .evaluation.sketches import evaluate_sketches as evaluate_sketches
+    from .evaluation.upscales import UpscaleScores as UpscaleScores
+    from .evaluation.upscales import evaluate_upscales as evaluate_upscales
     from .job import Progress as Progress
     from .job import Summary as Summary
     from .job import run as run
@@ -23,14 +25,17 @@ if TYPE_CHECKING:
     from .training.api import train_content as train_content
     from .training.api import train_fcgan as train_fcgan
     from .training.api import train_sketch as train_sketch
+    from .training.settings import Fcgan as Fcgan
     from .training.settings import Resources as Resources
     from .training.settings import Schedule as Schedule
 
 _HOMES = {
     "Built": ".bank_build",
     "build_bank": ".bank_build",
-    "SketchScores": ".evaluation",
-    "evaluate_sketches": ".evaluation",
+    "SketchScores": ".evaluation.sketches",
+    "evaluate_sketches": ".evaluation.sketches",
+    "UpscaleScores": ".evaluation.upscales",
+    "evaluate_upscales": ".evaluation.upscales",
     "Style": ".options",
     "Status": ".counts",
     "status": ".counts",
@@ -42,6 +47,7 @@ _HOMES = {
     "train_content": ".training.api",
     "train_fcgan": ".training.api",
     "train_sketch": ".training.api",
+    "Fcgan": ".training.settings",
     "Resources": ".training.settings",
     "Schedule": ".training.settings",
 }

@@ -10,9 +10,9 @@ from PIL import Image
 
 from ..index.columns import Pair
 from ..models.alignment import align
-from ..models.compact_generator import SCALE, CompactGenerator
-from ..models.enlarger import Enlarger
+from ..models.enlarger import GENERATORS, Enlarger
 from ..models.face_finder import Face, FaceFinder
+from ..models.generator import SCALE
 from ..models.precision import best_device, fastest_dtype
 from ..models.sketch_net import SketchNet
 from ..models.sketcher import Sketcher
@@ -74,7 +74,7 @@ class Engine:
         if "sketch" in settings.weights:
             self._finder, self._sketcher = FaceFinder(chosen), _make_sketcher(settings, pairs, chosen)
         if weights := settings.weights.get("upscale"):
-            self._enlarger = Enlarger(load(weights, CompactGenerator), chosen, fastest_dtype(chosen))
+            self._enlarger = Enlarger(load(weights, *GENERATORS), chosen, fastest_dtype(chosen))
 
     def batches(self, stream: Iterable[WorkT]) -> Iterator[list[WorkT]]:
         """Groups worth one call each. They bound memory: a large photo ends its group."""

@@ -7,18 +7,18 @@ from support import astronaut, drawn, pair, portrait, psnr
 
 from limner.models.compact_generator import CompactGenerator
 from limner.models.content_net import ContentNet
+from limner.models.paper_generator import PaperGenerator
 from limner.models.sketch_net import SketchNet
 from limner.models.vgg import Vgg
-from limner.pipelines import Processor, Schedule, Style
+from limner.pipelines import Fcgan, Processor, Schedule, Style
 from limner.pipelines.training.batches import Batches
 from limner.pipelines.training.content import ContentRecipe
-from limner.pipelines.training.fcgan import FcganRecipe
+from limner.pipelines.training.fcgan import AdversarialRecipe, FcganRecipe
 from limner.pipelines.training.loop import Loop
 from limner.pipelines.training.portraits import from_pair
 from limner.pipelines.training.sketch import SketchRecipe
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-CPU, CUDA = torch.device("cpu"), torch.device("cuda")
 
 
 def on_both(image, **options):
@@ -41,20 +41,23 @@ def test_cuda_draws_a_batch_as_the_cpu_draws_each(bank):
         assert psnr(one, other) > 28
 
 
-def test_examples_made_ahead_are_the_cpus():
+def test_examples_made_ahead_are_the_same():
     batches = Batches(FcganRecipe([portrait(), astronaut(), pair()], CompactGenerator()), 0, range(3))
-    on_cpu, on_gpu = (list(batches.load(range(2, 9), device)) for device in (CPU, CUDA))
-    torch.testing.assert_close(on_cpu, on_gpu, check_device=False)
+    torch.testing.assert_close(*(list(batches.without_ray(range(2, 9), helpers)) for helpers in (0, 3)))
 
 
-@pytest.mark.parametrize("model", ["fcgan", "content", "sketch"])
+@pytest.mark.parametrize("model", ["fcgan", "paper", "content", "sketch"])
 def test_each_network_learns(faces, vgg_file, model):
     torch.manual_seed(0)
     pairs = [from_pair(face, drawn(face)) for face in faces[::-1]]
     recipe = {
         "fcgan": lambda: FcganRecipe([portrait(), astronaut(), pair()], CompactGenerator()),
+        "paper": lambda: AdversarialRecipe(
+            [portrait(), astronaut(), pair()], PaperGenerator(8), Fcgan(width=8)
+        ),
         "content": lambda: ContentRecipe(pairs, ContentNet()),
         "sketch": lambda: SketchRecipe(pairs, [], SketchNet(), Vgg(safetensors.torch.load_file(vgg_file))),
     }[model]()
-    first, *_, last = Loop(recipe, Schedule(160, 4, 2e-3), CUDA).run(20)
+    loop = Loop(recipe, Schedule(160, 4, 2e-3), torch.device("cuda"))
+    first, *_, last = (report.figures for report in loop.run(20))
     assert last["loss"] < first["loss"] - 0.05 * min(abs(first["loss"]), 0.2)

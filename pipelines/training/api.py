@@ -8,7 +8,7 @@ from ..listing import Listing, list_photos
 from ..pretrained import fetch_vgg
 from ..weights import fetch_weights
 from .launch import Listener, Trained, launch
-from .settings import CONTENT_SCHEDULE, FCGAN_SCHEDULE, SKETCH_SCHEDULE, Resources, Schedule
+from .settings import CONTENT_SCHEDULE, SKETCH_SCHEDULE, Fcgan, Resources, Schedule
 from .sources import ContentSource, FcganSource, SketchSource
 
 
@@ -21,15 +21,19 @@ def train_fcgan(
     photos: Sequence[Location],
     out: Location,
     *,
-    schedule: Schedule = FCGAN_SCHEDULE,
+    fcgan: Fcgan | None = None,
+    schedule: Schedule | None = None,
     resources: Resources | None = None,
     start_from: Location | None = None,
     listener: Listener = print,
 ) -> Trained:
     """Train the enlarger on folders of sharp photos. Calling it again with the same `out` resumes."""
     start = fetch_weights("upscale", start_from) if start_from else None
-    source = FcganSource([_listing(folder) for folder in photos], start)
-    return launch(source, open_store(out), schedule, resources or Resources(), listener)
+    fcgan = fcgan or Fcgan()
+    source = FcganSource([_listing(folder) for folder in photos], fcgan, start)
+    return launch(
+        source, open_store(out), schedule or fcgan.usual_schedule, resources or Resources(), listener
+    )
 
 
 @as_limner_errors()

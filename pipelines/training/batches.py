@@ -1,6 +1,6 @@
 """Makes one worker's share of each step's batch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterable
 
 import numpy as np
 import torch
@@ -8,6 +8,18 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 from .recipe import Recipe
+
+Feed = Callable[[range], Generator[list[Tensor], None, None]]  # Gives the batches of those steps, in order.
+
+
+def slots_of(batch_size: int, rank: int = 0, workers: int = 1) -> range:
+    share = batch_size // workers
+    return range(rank * share, (rank + 1) * share)
+
+
+def helpers_for(device: torch.device) -> int:
+    """A GPU would wait for its examples, so there the worker's spare cores make them ahead."""
+    return torch.get_num_threads() - 1 if device.type == "cuda" else 0
 
 
 class Batches(Dataset[list[Tensor]]):
@@ -23,16 +35,12 @@ class Batches(Dataset[list[Tensor]]):
             ]
         )
 
-    def load(self, steps: range, device: torch.device) -> Iterator[list[Tensor]]:
-        """A GPU would wait for its examples, so there the worker's spare cores make them ahead."""
-        helpers = torch.get_num_threads() - 1 if device.type == "cuda" else 0
-        loader = DataLoader(
+    def without_ray(self, steps: Iterable[int], helpers: int) -> Generator[list[Tensor], None, None]:
+        yield from DataLoader(
             self,
             batch_size=None,
             sampler=steps,
             num_workers=helpers,
-            multiprocessing_context="fork" if helpers else None,  # They share the decoded photos.
+            multiprocessing_context="fork" if helpers else None,  # They share the photos read so far.
             pin_memory=helpers > 0,
         )
-        for batch in loader:
-            yield [part.to(device, non_blocking=True) for part in batch]

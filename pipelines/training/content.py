@@ -12,19 +12,20 @@ from torchvision.transforms.functional import pil_to_tensor
 from ...models.alignment import FRAME
 from ...models.content_net import MARGIN, ContentNet, planes
 from . import scenes
-from .portraits import Portrait, hold_out_pairs, to_ink
-from .recipe import Recipe, pick
+from .portraits import PAIRS, Portrait, to_ink
+from .recipe import Recipe, Validation
+from .split import Split
 
 _CROP = 50  # The network is local, so many small crops teach more than a few whole faces.
 
 
 class ContentRecipe(Recipe):
-    def __init__(self, pairs: Sequence[Portrait], generator: ContentNet) -> None:
-        self.generator = generator
-        self._pairs, self._validation = hold_out_pairs(pairs, most=200)
+    def __init__(self, pairs: Sequence[Portrait | None], generator: ContentNet) -> None:
+        super().__init__(generator)
+        self._pairs = Split(pairs, PAIRS, most_held=200)
 
     def example(self, step: int, slot: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
-        pair = pick(self._pairs, rng)
+        pair = self._pairs.pick(rng)
         photo, sketch = scenes.retoned(pair.photo, rng.uniform(0, 0.6), rng), pair.sketch
         if rng.uniform() < 0.5:
             photo, sketch = ImageOps.mirror(photo), ImageOps.mirror(sketch)
@@ -35,17 +36,14 @@ class ContentRecipe(Recipe):
             to_ink(sketch)[:, top : top + _CROP, left : left + _CROP],
         )
 
-    def loss(self, generator: nn.Module, batch: Sequence[Tensor]) -> Tensor:
-        photos, sketches = batch
-        return functional.l1_loss(generator(photos), sketches)  # Eq. 2
+    def losses(self, networks: Sequence[nn.Module], batch: Sequence[Tensor]) -> dict[str, Tensor]:
+        (generator,), (photos, sketches) = networks, batch
+        return {"loss": functional.l1_loss(generator(photos), sketches)}  # Eq. 2
 
-    def validate(self) -> dict[str, float]:
+    def validate(self) -> Validation:
         device = next(self.generator.parameters()).device
-        errors = [
-            self.loss(
-                self.generator,
-                [planes(pil_to_tensor(pair.photo)[None].to(device)), to_ink(pair.sketch)[None].to(device)],
-            )
-            for pair in self._validation
-        ]
-        return {"l1_error": torch.stack(errors).mean().item()}
+        photos = torch.stack([pil_to_tensor(pair.photo) for pair in self._pairs.held]).to(device)
+        wanted = torch.stack([to_ink(pair.sketch) for pair in self._pairs.held]).to(device)
+        made = torch.cat([self.generator(planes(photo)) for photo in photos.split(1)])
+        loss = functional.l1_loss(made, wanted).item()
+        return Validation({"validation_loss": loss}, [photos / 255, 1 - wanted, 1 - made])

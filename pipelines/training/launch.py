@@ -16,6 +16,7 @@ from ...cluster.pool import size_training
 from ...cluster.session import is_on_loopback, ray_session
 from ...cluster.storage import Store
 from ..errors import LimnerError, UsageError
+from .recipe import Figures
 from .rendezvous import LoopbackTorchConfig
 from .settings import Resources, Schedule
 from .sources import Source
@@ -23,14 +24,16 @@ from .worker import WEIGHTS_FILE, Assignment, train_worker
 
 RUN_FORMAT_VERSION = 1  # Covers the run file and the checkpoints beside it.
 _RUN_FILE = "run.json"
+_REPORT_EVERY, _MOST_RESTARTS, _SKIPS_NAMED = 500, 5, 20
 
-Listener = Callable[[dict[str, float] | str], None]
+Listener = Callable[[Figures | str], None]
 
 
 @dataclass(frozen=True)
 class Trained:
     weights: str  # A path or URI that `limner run` takes.
-    figures: dict[str, float]  # At the last step.
+    figures: Figures  # At the last step.
+    skipped: list[str]  # The unusable files that this call came across, each with its reason.
 
 
 def _claim(out: Store, source: Source, schedule: Schedule) -> None:
@@ -38,7 +41,7 @@ def _claim(out: Store, source: Source, schedule: Schedule) -> None:
     files = [[(entry.key, entry.size) for entry in listing.photos] for listing in source.listings]
     settings = {
         "format": RUN_FORMAT_VERSION,
-        "model": source.model,
+        **source.settings,
         **asdict(schedule),
         "data": hashlib.sha256(json.dumps(files).encode()).hexdigest(),
         "start_from": source.start_from and hashlib.sha256(source.start_from).hexdigest(),
@@ -54,21 +57,39 @@ def _claim(out: Store, source: Source, schedule: Schedule) -> None:
         )
 
 
-@contextmanager
-def _relayed(listener: Listener) -> Iterator[Queue]:
-    news = Queue(actor_options={"num_cpus": 0})
+class _Relay:
+    """Passes the workers' news to the listener."""
 
-    def relay() -> None:
-        while (item := news.get()) is not None:
-            listener(item)
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.skipped: set[str] = set()
+        self.error: LimnerError | None = None
 
-    thread = threading.Thread(target=relay, daemon=True)
-    thread.start()
-    try:
-        yield news
-    finally:
-        news.put(None)
-        thread.join()
+    def tell(self, news: Figures | str | LimnerError) -> None:
+        if isinstance(news, LimnerError):
+            self.error = news
+        elif not isinstance(news, str):
+            self._listener(news)
+        elif news not in self.skipped:  # Each worker and helper finds a bad file for itself.
+            self.skipped.add(news)
+            if len(self.skipped) <= _SKIPS_NAMED:
+                self._listener(f"skipped {news}")
+
+    @contextmanager
+    def queue(self) -> Iterator[Queue]:
+        news = Queue(actor_options={"num_cpus": 0})
+
+        def relay() -> None:
+            for item in iter(news.get, None):
+                self.tell(item)
+
+        thread = threading.Thread(target=relay, daemon=True)
+        thread.start()
+        try:
+            yield news
+        finally:
+            news.put(None)
+            thread.join()
 
 
 def launch(
@@ -78,9 +99,12 @@ def launch(
         raise UsageError(f"{resources.workers} workers cannot share a batch of {schedule.batch_size} evenly")
     _claim(out, source, schedule)
     filesystem, path = out.arrow()
-    with ray_session(), _relayed(listener) as news:
+    relay = _Relay(listener)
+    for problem in source.unpaired:
+        relay.tell(problem)
+    with ray_session(), relay.queue() as news:
         pool = size_training(ray.nodes(), schedule.batch_size, resources.workers, resources.threads)
-        report_every = min(500, max(1, schedule.steps // 4))
+        report_every = min(_REPORT_EVERY, max(1, schedule.steps // 4)) if schedule.steps else _REPORT_EVERY
         trainer = TorchTrainer(
             train_worker,
             train_loop_config={
@@ -95,10 +119,13 @@ def launch(
                 storage_path=path,
                 storage_filesystem=filesystem,
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
+                failure_config=ray.train.FailureConfig(max_failures=_MOST_RESTARTS),
             ),
         )
         try:
             result = trainer.fit()
         except ray.train.TrainingFailedError as error:
             raise LimnerError(f"training stopped: {root_cause(error)}") from error
-    return Trained(out.uri(WEIGHTS_FILE), dict(result.metrics or {}))
+    if relay.error:
+        raise relay.error
+    return Trained(out.uri(WEIGHTS_FILE), dict(result.metrics or {}), sorted(relay.skipped))

@@ -1,9 +1,11 @@
-"""Muon for a generator's inner convolutions, Adam for everything else; or Adadelta throughout."""
+"""Muon for a generator's inner convolutions, Adam for everything else; or Adam or Adadelta throughout."""
 
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+_ENDS = {"head", "tail"}
 
 
 def _as_matrix(kernel: Tensor) -> Tensor:
@@ -17,21 +19,21 @@ class Optimiser:
         self._kernels: list[Tensor] = []
         others: list[Tensor] = []
         for name, parameter in network.named_parameters():
-            is_inner = kind == "muon" and parameter.ndim == 4 and not name.startswith(("head", "tail"))
+            is_inner = kind == "muon" and parameter.ndim == 4 and not _ENDS & set(name.split("."))
             (self._kernels if is_inner else others).append(parameter)
         self._matrices = [_as_matrix(kernel) for kernel in self._kernels]
         self._parts: list[torch.optim.Optimizer]
         if kind == "adadelta":
             self._parts = [torch.optim.Adadelta(others)]
         else:
-            self._parts = [
-                torch.optim.Adam(others, betas=(0.9, 0.99), fused=True),
-                torch.optim.Muon(self._matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw"),
-            ]
+            self._parts = [torch.optim.Adam(others, betas=(0.9, 0.99), fused=True)]
+        if self._matrices:
+            self._parts.append(
+                torch.optim.Muon(self._matrices, weight_decay=0.02, adjust_lr_fn="match_rms_adamw")
+            )
 
-    def step(self, loss: Tensor, learning_rate: float) -> None:
-        self._network.zero_grad()
-        loss.backward()
+    def step(self, learning_rate: float) -> None:
+        """Follow the gradients, then clear them."""
         nn.utils.clip_grad_norm_(self._network.parameters(), 1.0, error_if_nonfinite=True)
         for matrix, kernel in zip(self._matrices, self._kernels, strict=True):
             assert kernel.grad is not None
@@ -39,6 +41,7 @@ class Optimiser:
         for part in self._parts:
             part.param_groups[0]["lr"] = learning_rate
             part.step()
+        self._network.zero_grad()
 
     def state_dict(self) -> list[dict[str, Any]]:
         return [part.state_dict() for part in self._parts]

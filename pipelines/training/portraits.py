@@ -1,6 +1,5 @@
 """The sketch and content networks' examples: an aligned face, where the person is in it, and what to draw."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,9 +9,10 @@ from PIL import Image, ImageFilter
 from ...models.alignment import FRAME, align, placement, warp
 from ...models.face_finder import FaceFinder
 from ...models.sketch_net import FACE_AREA
-from ..errors import LimnerError
+from ..errors import PhotoError
 from ..scans import clean_sketch
-from .recipe import hold_out
+
+PAIRS = "two readable pairs of photo and sketch"  # The least that a training needs.
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,6 @@ class Portrait:
     covered: Image.Image  # White where the photo reaches.
     person: Image.Image | None  # White on the person.
     sketch: Image.Image
-
-
-def hold_out_pairs(pairs: Sequence[Portrait], most: int) -> tuple[list[Portrait], list[Portrait]]:
-    if len(pairs) < 2:
-        raise LimnerError(f"training needs two readable pairs of photo and sketch; found {len(pairs)}")
-    return hold_out(pairs, most)
 
 
 def to_ink(sketch: Image.Image) -> torch.Tensor:
@@ -54,15 +48,15 @@ def from_pair(photo: Image.Image, sketch: Image.Image, mask: Image.Image | None 
     return Portrait(grey, covered, person, _from_ink(ink))
 
 
-def from_photo(photo: Image.Image, mask: Image.Image, finder: FaceFinder) -> Portrait | None:
-    """A photo that nobody drew, with a guide for a sketch. None if it has no face or its mask misses it."""
+def from_photo(photo: Image.Image, mask: Image.Image, finder: FaceFinder) -> Portrait:
+    """A photo that nobody drew, with a guide for a sketch."""
     faces = finder(photo)
     if not faces:
-        return None
+        raise PhotoError("no face was found")
     grey, covered = map(Image.fromarray, align(photo.convert("L"), faces[0]))
     person = warp(mask.convert("L").resize(photo.size), *placement(faces[0]))
     if np.asarray(person)[FACE_AREA].mean() < 0.97 * 255:
-        return None
+        raise PhotoError("its mask misses the face")
     return Portrait(grey, covered, person, _guide(grey, covered, person))
 
 

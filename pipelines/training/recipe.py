@@ -1,41 +1,44 @@
 """What the training loop needs to know about a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor, nn
 
 from ...models.network import Network
 
-T = TypeVar("T")
+Figures = dict[str, float]
+
+
+class Validation(NamedTuple):
+    scores: Figures  # The weights with the lowest "validation_loss" are the ones exported.
+    samples: Sequence[Tensor]  # Rows of pictures to look at, each (N, C, H, W) from 0 for black to 1.
 
 
 class Recipe(ABC):
-    """A model's network, examples and loss. Recipes know nothing of Ray or of storage."""
+    """A model's networks, examples and loss. Recipes know nothing of Ray or of storage."""
 
-    generator: Network
+    def __init__(self, generator: Network, *others: nn.Module) -> None:
+        self.generator = generator
+        self.networks = [generator, *others]  # All that learn.
+        self.state: Figures = {}  # Whatever else changes as it trains. Checkpoints keep it.
 
     @abstractmethod
     def example(self, step: int, slot: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
         """One example, for place `slot` in the batch of `step`. All its chance comes from `rng`."""
 
     @abstractmethod
-    def loss(self, generator: nn.Module, batch: Sequence[Tensor]) -> Tensor:
-        """`generator` is the recipe's own, wrapped so that workers share their gradients."""
+    def losses(self, networks: Sequence[nn.Module], batch: Sequence[Tensor]) -> dict[str, Tensor]:
+        """The "loss" to lower, and any other terms to report.
+
+        `networks` are the recipe's own, wrapped so that workers share their gradients.
+        """
+
+    def after_step(self, losses: Mapping[str, float]) -> None:  # noqa: B027
+        """`losses` are means over all the workers, so each one's `state` stays the same."""
 
     @abstractmethod
-    def validate(self) -> dict[str, float]:
-        """Scores on the held-out examples."""
-
-
-def hold_out(items: Sequence[T], most: int) -> tuple[list[T], list[T]]:
-    """Split into training and validation: a tenth, evenly spread, and no more than `most`."""
-    every = max(10, len(items) // most)
-    held = set(range(0, len(items), every)[:most])
-    return [item for index, item in enumerate(items) if index not in held], [items[i] for i in sorted(held)]
-
-
-def pick(items: Sequence[T], rng: np.random.Generator) -> T:
-    return items[int(rng.integers(len(items)))]
+    def validate(self) -> Validation:
+        """On the held-out examples."""

@@ -1,6 +1,7 @@
 """Teaches the sketch network an artist's style from pairs, and real photos' variety from guides."""
 
 from collections.abc import Sequence
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -13,11 +14,13 @@ from ...models.sketch_losses import stroke_error, tone_error
 from ...models.sketch_net import SketchNet
 from ...models.vgg import Vgg
 from . import scenes
-from .portraits import Portrait, hold_out_pairs, to_ink
-from .recipe import Recipe, pick
+from .portraits import PAIRS, Portrait, to_ink
+from .recipe import Recipe, Validation
+from .split import Split
 
-_STROKE_WEIGHT = 0.16
+_STROKE_WEIGHT = 0.24
 _CROP = 96  # Strokes are judged on one crop of each sketch: VGG costs more than the network that it teaches.
+_VALIDATION_CORNERS = ((4, 30), (100, 30), (4, 126), (100, 126))
 
 
 def _face(photo: Image.Image, covered: Image.Image) -> Tensor:
@@ -31,24 +34,33 @@ def _crops(sketches: Tensor, corners: Tensor) -> Tensor:
 
 class SketchRecipe(Recipe):
     def __init__(
-        self, pairs: Sequence[Portrait], unpaired: Sequence[Portrait], generator: SketchNet, vgg: Vgg
+        self,
+        pairs: Sequence[Portrait | None],
+        unpaired: Sequence[Portrait | None],
+        generator: SketchNet,
+        vgg: Vgg,
     ) -> None:
-        self.generator, self._vgg = generator, vgg
-        self._pairs, self._validation = hold_out_pairs(pairs, most=12)
-        self._unpaired = unpaired
-        # A tight crop shows no hair or background, so it teaches less.
-        shown = np.array([np.asarray(portrait.covered).mean() for portrait in unpaired])
-        self._chances = shown / shown.sum()
+        super().__init__(generator)
+        self._vgg, self._pairs = vgg, Split(pairs, PAIRS, most_held=12)
+        self._unpaired = Split(unpaired, "unpaired photos with a face and a mask", 0) if unpaired else None
+
+    def _pick_unpaired(self, rng: np.random.Generator) -> Portrait | None:
+        while self._unpaired:
+            portrait = self._unpaired.pick(rng)
+            # A tight crop shows no hair or background, so it teaches less.
+            if rng.uniform(0, 255) < np.asarray(portrait.covered).mean():
+                return portrait
+        return None
 
     def example(self, step: int, slot: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
         """The face, its grain, what to draw, an artist's sketch, whether of this face, and where to crop."""
-        portrait = pair = scenes.posed(pick(self._pairs, rng), rng)
-        other = self._unpaired[rng.choice(len(self._unpaired), p=self._chances)] if self._unpaired else None
+        portrait = pair = scenes.posed(self._pairs.pick(rng), rng)
+        other = self._pick_unpaired(rng)
         is_pair = other is None or (step + slot) % 2 == 0
         if other and not is_pair:
             portrait = scenes.posed(other, rng)
             if rng.uniform() < 0.4:
-                portrait = scenes.on_background(portrait, pick(self._unpaired, rng), rng)
+                portrait = scenes.on_background(portrait, self._pick_unpaired(rng), rng)
             photo = scenes.retoned(portrait.photo, 0.6, rng)
             photo = scenes.worn(photo, rng) if rng.uniform() < 0.3 else photo
         elif rng.uniform() < 0.45:
@@ -63,15 +75,25 @@ class SketchRecipe(Recipe):
         inks = to_ink(portrait.sketch), to_ink(pair.sketch)
         return _face(photo, portrait.covered), grain, *inks, torch.tensor(is_pair), corner
 
-    def loss(self, generator: nn.Module, batch: Sequence[Tensor]) -> Tensor:
-        faces, grain, wanted, artists, is_pair, corners = batch
-        made = generator(faces, grain)
+    def losses(self, networks: Sequence[nn.Module], batch: Sequence[Tensor]) -> dict[str, Tensor]:
+        (generator,), (faces, grain, *targets) = networks, batch
+        return self._errors(generator(faces, grain), *targets)
+
+    def _errors(
+        self, made: Tensor, wanted: Tensor, artists: Tensor, is_pair: Tensor, corners: Tensor
+    ) -> dict[str, Tensor]:
         vgg = channels_last(self._vgg, made.device)
         strokes = stroke_error(vgg, _crops(made, corners), _crops(artists, corners), is_pair)
-        return tone_error(made, wanted) + _STROKE_WEIGHT * strokes
+        tones = tone_error(made, wanted)
+        return {"loss": tones + _STROKE_WEIGHT * strokes, "tone_error": tones, "stroke_error": strokes}
 
-    def validate(self) -> dict[str, float]:
-        device = next(self.generator.parameters()).device
-        faces = torch.stack([_face(pair.photo, pair.covered) for pair in self._validation]).to(device)
-        wanted = torch.stack([to_ink(pair.sketch) for pair in self._validation]).to(device)
-        return {"tone_error": tone_error(self.generator(faces), wanted).item()}
+    def validate(self) -> Validation:
+        device, held = next(self.generator.parameters()).device, self._pairs.held
+        faces = torch.stack([_face(pair.photo, pair.covered) for pair in held]).to(device)
+        wanted = torch.stack([to_ink(pair.sketch) for pair in held]).to(device)
+        made, is_pair = self.generator(faces), torch.ones(len(held), dtype=torch.bool, device=device)
+        losses = [
+            self._errors(made, wanted, wanted, is_pair, torch.tensor([corner] * len(held)))["loss"].item()
+            for corner in _VALIDATION_CORNERS
+        ]
+        return Validation({"validation_loss": fmean(losses)}, [faces[:, :1] / 255, 1 - wanted, 1 - made])

@@ -1,0 +1,1 @@
+"""Scores folders of results, Limner's or another tool's."""

@@ -1,0 +1,174 @@
+"""Trainings on real Ray Train."""
+
+import os
+import signal
+import sys
+
+import numpy as np
+import pytest
+import ray.cloudpickle
+import torch
+from PIL import Image, ImageDraw
+from support import astronaut, drawn, files, limner, pair, portrait, psnr
+from torch.nn.utils import parameters_to_vector
+
+from limner.cluster.storage import open_store, read_file
+from limner.models.alignment import FRAME
+from limner.models.weights.format import describe
+from limner.pipelines import (
+    Fcgan,
+    LimnerError,
+    Processor,
+    Resources,
+    Schedule,
+    UsageError,
+    train_fcgan,
+    train_sketch,
+)
+from limner.pipelines.listing import list_photos
+from limner.pipelines.training.launch import launch
+from limner.pipelines.training.sources import FcganSource
+
+ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])  # Workers cannot import the tests.
+
+
+class Watched(FcganSource):
+    """Each worker leaves its weights and k in `folder`, and the second kills itself once."""
+
+    def __init__(self, photos, folder):
+        super().__init__([list_photos(open_store(photos))], Fcgan("paper", 4, 0.1), None)
+        self.folder = folder
+
+    def recipe(self, on_skip):
+        recipe, reports = super().recipe(on_skip), []
+        validate = recipe.validate
+
+        def weights():
+            return parameters_to_vector(
+                one.detach().contiguous() for network in recipe.networks for one in network.parameters()
+            )
+
+        first = weights()
+
+        def watched():
+            rank = torch.distributed.get_rank()
+            reports.append(rank)
+            if reports == [1, 1, 1] and not (self.folder / "killed").exists():
+                (self.folder / "killed").touch()
+                os.kill(os.getpid(), signal.SIGKILL)
+            torch.save((first, weights(), recipe.state["k"], len(reports)), self.folder / f"{rank}.pt")
+            return validate()
+
+        recipe.validate = watched
+        return recipe
+
+
+@pytest.fixture(scope="module")
+def watched(cluster, tmp_path_factory):
+    """For one worker and for two: what each worker left, and the folder."""
+    photos, runs = tmp_path_factory.mktemp("photos"), {}
+    for number, photo in enumerate((portrait(), astronaut(), pair())):
+        photo.save(photos / f"{number}.png")
+    for workers in (1, 2):
+        folder = tmp_path_factory.mktemp("watched")
+        schedule = Schedule(16, 4, 1e-3, optimiser="adam")
+        launch(Watched(photos, folder), open_store(folder / "out"), schedule, Resources(workers), print)
+        runs[workers] = [torch.load(folder / f"{rank}.pt", "cpu") for rank in range(workers)], folder
+    return runs
+
+
+def test_two_workers_end_with_identical_weights_and_k(watched):
+    (first, last, k, _), (_, others_last, others_k, _) = watched[2][0]
+    assert not torch.equal(first, last)
+    assert torch.equal(last, others_last)
+    assert k == others_k > 0
+
+
+def test_two_workers_match_one_with_the_doubled_batch(watched):
+    (first, alone, k, _), (_, shared, shared_k, _) = watched[1][0][0], watched[2][0][0]
+    assert (shared - alone).norm() < 0.1 * (alone - first).norm()
+    assert shared_k == pytest.approx(k, rel=0.01)
+
+
+def test_a_killed_workers_run_resumes_from_its_checkpoint(watched):
+    left, folder = watched[2]
+    assert (folder / "killed").exists()
+    assert all(0 < reports_since_restart < 4 for *_, reports_since_restart in left)
+
+
+@pytest.mark.s3
+def test_fine_tuning_to_s3_skips_bad_files_and_a_second_call_resumes(cluster, photos, s3):
+    astronaut().save(photos / "eileen.png")
+    (photos / "z.jpg").write_bytes(b"broken")
+    news = []
+    options = {"schedule": Schedule(4, 4, 1e-5), "start_from": "shipped", "listener": news.append}
+    trained = train_fcgan([photos], s3, **options)
+    assert ["z.jpg: not an image" in problem for problem in trained.skipped] == [True]
+    reports = [figures for figures in news if isinstance(figures, dict)]
+    assert [figures["step"] for figures in reports] == [1, 2, 3, 4]
+    assert reports[0]["db_over_bicubic_clean"] > 1
+    weights = read_file(trained.weights)
+    exported = describe(weights, "compact-generator")["training"]
+    assert exported["validation_loss"] == min(figures["validation_loss"] for figures in reports)
+    curves = [data for key, data in files(s3).items() if key.startswith("tensorboard/events.out.tfevents.")]
+    assert [b"db_over_bicubic_clean" in data and b"PNG" in data for data in curves] == [True] * 4
+
+    news.clear()
+    assert train_fcgan([photos], s3, **options).figures == trained.figures
+    assert not any(isinstance(figures, dict) for figures in news)
+    assert read_file(trained.weights) == weights
+    with pytest.raises(UsageError, match="differs in clean, steps"):
+        train_fcgan([photos], s3, **options | {"schedule": Schedule(5, 4, 1e-5), "fcgan": Fcgan(clean=True)})
+
+
+def test_the_command_trains_the_papers_generator_for_some_minutes_and_it_runs(cluster, photos, tmp_path):
+    astronaut().save(photos / "eileen.png")
+    options = ["--generator", "paper", "--width", 4, "--batch-size", 2, "--minutes", 0.01]
+    finished = limner("train", "fcgan", photos, "--out", tmp_path / "out", *options)
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert "(100%)" in finished.stdout
+    assert "convergence" in finished.stdout
+    processor = Processor(tasks="upscale", upscale_weights=tmp_path / "out/weights.safetensors")
+    for photo in (portrait(), portrait().convert("L")):
+        large = processor.process(photo).upscaled
+        assert 30 < psnr(large, photo.resize((4 * photo.width, 4 * photo.height))) < 100
+
+
+def test_the_command_trains_a_sketch_network_that_runs(cluster, faces, vgg_file, photos, tmp_path):
+    mask = Image.new("L", FRAME)
+    ImageDraw.Draw(mask).ellipse((10, 10, 190, 290), 255)
+    for folder in ("faces", "sketches", "masks", "unpaired-masks"):
+        (tmp_path / folder).mkdir()
+    for number, face in enumerate(faces):
+        face.save(tmp_path / f"faces/{number}.jpg")
+        drawn(face).save(tmp_path / f"sketches/{number}.png")
+        mask.save(tmp_path / f"masks/{number}.png")
+    faces[0].save(tmp_path / "faces/alone.jpg")
+    Image.new("L", (8, 8), 255).save(tmp_path / "unpaired-masks/grace.png")
+    arguments = "faces sketches --masks masks --unpaired photos --unpaired-masks unpaired-masks --out out"
+    finished = limner(
+        "train",
+        "sketch",
+        *arguments.split(),
+        "--steps",
+        3,
+        "--batch-size",
+        2,
+        "--vgg",
+        vgg_file,
+        cwd=tmp_path,
+    )
+    assert (finished.returncode, finished.stderr) == (0, "")
+    assert "alone.jpg: nothing of that name in" in finished.stdout
+    assert "step 3 (100%)" in finished.stdout
+    processor = Processor(tasks="sketch", sketch_weights=tmp_path / "out/weights.safetensors")
+    assert np.asarray(processor.process(portrait()).sketches[0]).min() < 255
+
+
+def test_too_little_data_is_said_plainly(cluster, vgg_file, photos, tmp_path):
+    with pytest.raises(LimnerError, match=r"^training needs two photos of at least 128x128"):
+        train_fcgan([photos], tmp_path / "out")
+    (tmp_path / "sketches").mkdir()
+    portrait().save(tmp_path / "sketches/other.png")
+    with pytest.raises(LimnerError, match="no photo has a partner"):
+        train_sketch(photos, tmp_path / "sketches", tmp_path / "out", vgg=vgg_file)
