@@ -22,9 +22,9 @@ class CompactGenerator(Generator):
 
     def __init__(
         self,
-        widths: Sequence[int] = (32, 64, 96),
-        down: Sequence[int] = (0, 1, 3),
-        up: Sequence[int] = (1, 1),
+        widths: Sequence[int] = (48, 64, 96, 128),
+        down: Sequence[int] = (1, 1, 1, 2),
+        up: Sequence[int] = (1, 1, 1),
     ) -> None:
         super().__init__(widths=widths, down=down, up=up)
         self.head = nn.Conv2d(3, widths[0], 5, padding=2)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from statistics import fmean
 from typing import Any
 
@@ -53,7 +54,10 @@ class Loop:
 
     def run(self, report_every: int) -> Iterator[Report]:
         """Train to the end of the schedule, pausing to report there and every `report_every` steps."""
-        with closing(self._feed(range(self.step, self._schedule.steps or sys.maxsize))) as batches:
+        if self._progress >= 1:
+            return
+        with closing(self._feed(range(self.step, self._schedule.steps or sys.maxsize))) as feed:
+            batches = chain([next(feed)], feed)  # Its start-up is not training time.
             while self._progress < 1:
                 started, losses = self._seconds, list[Figures]()
                 while self._progress < 1 and len(losses) < report_every:
