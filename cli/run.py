@@ -6,7 +6,7 @@ import typer
 from typer import Argument, Option
 
 from .. import pipelines
-from ..pipelines.options import ENGINES, TASKS, Style
+from ..pipelines.options import ENGINES, FORMATS, TASKS, Style
 from .counts import photos, print_counts
 from .exits import PHOTOS_FAILED, one_line_errors, printable
 from .progress import progress_display
@@ -29,6 +29,10 @@ def run(
     aligned: Annotated[
         bool, Option("--aligned", help="Each photo is an eye-aligned face, so none is searched for.")
     ] = False,
+    format: Annotated[
+        str | None,
+        Option(metavar="|".join(FORMATS), show_default="each source's", help="Of the enlargements."),
+    ] = None,
     sketch_weights: Weights = None,
     upscale_weights: Weights = None,
     bank: Annotated[str | None, _for_pcf("From `limner bank build`.", metavar="LOCATION")] = None,
@@ -51,6 +55,7 @@ def run(
             bank=bank,
             style=Style(content_weight, style_weight, component_weight, radius, evaluations),
             aligned=aligned,
+            format=format,
             sketch_weights=sketch_weights,
             upscale_weights=upscale_weights,
             on_progress=show,

@@ -69,7 +69,7 @@ class Engine:
     def __init__(self, settings: Settings, device: str | None = None, pairs: Sequence[Pair] = ()) -> None:
         """`pairs` are those of the settings' bank, if they have been read already."""
         chosen = torch.device(device) if device else best_device()
-        self._aligned = settings.aligned
+        self._aligned, self._format = settings.aligned, settings.format
         self._batch_pixels = 2**18 if chosen.type == "cpu" else 2**22
         if "sketch" in settings.weights:
             self._finder, self._sketcher = FaceFinder(chosen), _make_sketcher(settings, pairs, chosen)
@@ -112,8 +112,8 @@ class Engine:
 
     def _upscale(self, batch: Sequence[Work]) -> None:
         for work in batch:
-            photo = work.photo
-            work.result.not_upscaled = why_too_large(photo, photo.width * SCALE, photo.height * SCALE)
+            size = work.photo.width * SCALE, work.photo.height * SCALE
+            work.result.not_upscaled = why_too_large(work.photo, *size, self._format)
         batch = [work for work in batch if not work.result.not_upscaled]
         shares = [work.pixel_count for work in batch]
         with timed("upscale", *(work.result.seconds for work in batch), shares=shares):

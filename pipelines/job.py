@@ -51,6 +51,7 @@ def run(
     bank: Location | None = None,
     style: Style | None = None,
     aligned: bool = False,
+    format: str | None = None,
     sketch_weights: Location | None = None,
     upscale_weights: Location | None = None,
     on_progress: Callable[[Progress], None] = lambda progress: None,
@@ -60,7 +61,9 @@ def run(
     A photo that fails is counted and recorded. `LimnerError` means that the run could not finish.
     """
     started = time.perf_counter()
-    settings = Settings.from_options(tasks, engine, aligned, sketch_weights, upscale_weights, bank, style)
+    settings = Settings.from_options(
+        tasks, engine, aligned, sketch_weights, upscale_weights, bank, style, format
+    )
     source_store, dest_store = open_store(source), open_store(dest)
     check_apart(source_store, dest_store)
     listing = list_photos(source_store)

@@ -7,6 +7,7 @@ from .errors import UsageError, require_positive
 
 TASKS = ("sketch", "upscale")
 ENGINES = ("fast", "pcf")
+FORMATS = {"jpeg": ".jpg", "png": ".png", "tiff": ".tif", "webp": ".webp"}  # That enlargements can be given.
 
 
 @dataclass(frozen=True)

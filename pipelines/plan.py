@@ -8,7 +8,7 @@ from .errors import LimnerError
 from .layout import SKETCHES, UPSCALED, as_text, safe_name, upscaled_key
 from .listing import Listing
 from .manifest import Manifest, Row
-from .options import TASKS
+from .options import FORMATS, TASKS
 
 _SHARD_PHOTOS, _SLOW_SHARD_PHOTOS = 64, 4
 _SHARD_BYTES = 8 * 2**20  # A file's size is the only sign of its cost that a listing gives.
@@ -35,7 +35,7 @@ def plan(listing: Listing, manifest: Manifest, dest: Store, fingerprints: dict[s
         name = safe_name(entry.key)
         row = Row(name, as_text(listing.store.uri(entry.key)), entry.version, run)
         earlier = known.get(name, row)
-        is_contested = any(entry.key + appended in keys for appended in (".jpg", ".png"))
+        is_contested = any(entry.key + appended in keys for appended in FORMATS.values())
         if is_contested and earlier.upscaled not in (None, upscaled_key(name, "")):
             earlier = replace(
                 earlier, upscaled=None, upscale_fingerprint=None

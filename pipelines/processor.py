@@ -66,12 +66,15 @@ class Processor:
         bank: Location | None = None,
         style: Style | None = None,
         aligned: bool = False,
+        format: str | None = None,
         sketch_weights: Location | None = None,
         upscale_weights: Location | None = None,
         device: str | None = None,
     ) -> None:
-        settings = Settings.from_options(tasks, engine, aligned, sketch_weights, upscale_weights, bank, style)
-        self._tasks = tuple(settings.weights)
+        settings = Settings.from_options(
+            tasks, engine, aligned, sketch_weights, upscale_weights, bank, style, format
+        )
+        self._tasks, self._format = tuple(settings.weights), format
         self._engine = Engine(settings, device)
 
     def process(self, photo: Input) -> Result:
@@ -108,7 +111,8 @@ class Processor:
                     result = work.result
                     work.row["error"] = result.not_upscaled
                     work.row["sketches"] = [encode_sketch(sketch) for sketch in result.sketches]
-                    work.row["upscaled"] = result.upscaled and encode_enlargement(result.upscaled, work.photo)
+                    if result.upscaled:
+                        work.row["upscaled"] = encode_enlargement(result.upscaled, work.photo, self._format)
         results = pa.Table.from_pylist(rows, _COLUMNS)
         kept = {name: values for name, values in batch.items() if name != column}
         return kept | {name: results[name].combine_chunks() for name in _COLUMNS.names}

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..cluster.storage import Location, open_store
 from .errors import LimnerError, UsageError, as_limner_errors
-from .options import ENGINES, TASKS, Style
+from .options import ENGINES, FORMATS, TASKS, Style
 from .weights import fetch_weights
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Settings:
     aligned: bool
     bank: "StoredBank | None"  # With one, the pcf engine draws, and the sketch weights only outline.
     style: Style
+    format: str | None  # Of the enlargements, if not each source's own.
 
     @classmethod
     @as_limner_errors()
@@ -46,12 +47,15 @@ class Settings:
         upscale_weights: Location | None,
         bank: Location | None,
         style: Style | None,
+        format: str | None = None,
     ) -> "Settings":
         names = [name.strip() for name in (tasks.split(",") if isinstance(tasks, str) else tasks)]
         if not names or not set(names) <= set(TASKS):
             raise UsageError(f"tasks must be sketch, upscale or both, not '{','.join(names)}'")
         if engine not in ENGINES:
             raise UsageError(f"engine must be {' or '.join(ENGINES)}, not '{engine}'")
+        if format is not None and format not in FORMATS:
+            raise UsageError(f"format must be one of {', '.join(FORMATS)}, not '{format}'")
         style = style or Style()
         if engine != "pcf" and (bank is not None or style != Style()):
             raise UsageError(f"a bank and the style options are for the pcf engine, not the {engine} one")
@@ -66,12 +70,12 @@ class Settings:
             weights["sketch"] = fetch_weights("sketch", sketch_weights)
         if "upscale" in names:
             weights["upscale"] = fetch_weights("upscale", upscale_weights)
-        return cls(weights, aligned, stored, style)
+        return cls(weights, aligned, stored, style, format)
 
     def fingerprints(self) -> dict[str, str]:
         """For each task, a digest of all that decides its pictures, but for the photo."""
         drawing = self.bank and (self.bank.contents.digest, *map(float, astuple(self.style)))
-        options = {"sketch": (self.aligned, drawing), "upscale": ()}
+        options = {"sketch": (self.aligned, drawing), "upscale": (self.format,)}
         return {
             task: hashlib.sha256(f"{_REVISIONS[task]} {options[task]} ".encode() + weights).hexdigest()[:16]
             for task, weights in self.weights.items()

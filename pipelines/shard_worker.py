@@ -45,7 +45,7 @@ class ShardWorker:
     ) -> None:
         self._source, self._dest, self._tally = source, dest, tally
         self._engine = Engine(settings, pairs=pairs)
-        self._fingerprints = settings.fingerprints()
+        self._fingerprints, self._format = settings.fingerprints(), settings.format
         self._readers, self._writers = ThreadPoolExecutor(_THREADS), ThreadPoolExecutor(_THREADS)
         self._decoder = ThreadPoolExecutor(1)
 
@@ -132,13 +132,13 @@ class ShardWorker:
     def _write_enlargement(self, work: _OrderWork, row: Row) -> None:
         key = None
         if work.result.upscaled:
-            _, appended = enlarged_format(work.photo)
+            _, appended = enlarged_format(work.photo, self._format)
             if appended and work.order.name_is_contested:
                 raise PhotoError(
                     f"its enlargement, {row.name}{appended}, could overwrite another's; rename it"
                 )
             with timed("encode", row.seconds):
-                data = encode_enlargement(work.result.upscaled, work.photo)
+                data = encode_enlargement(work.result.upscaled, work.photo, self._format)
             key = self._put(row, layout.upscaled_key(row.name, appended), data)
         self._delete_stale(row.outputs("upscale"), [key])
         row.upscaled, row.reason = key, work.result.not_upscaled

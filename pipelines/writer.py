@@ -6,6 +6,7 @@ from typing import Any
 from PIL import Image
 
 from .errors import PhotoError
+from .options import FORMATS
 from .reader import Photo
 
 MAX_ENLARGED_MEGAPIXELS = 400
@@ -25,16 +26,19 @@ _LONGEST_SIDES = {"JPEG": 65_500, "WEBP": 16_383, "GIF": 65_535, "AVIF": 32_768}
 _WITHOUT_ALPHA = ("JPEG", "BMP", "PPM")
 
 
-def enlarged_format(photo: Photo) -> tuple[str, str]:
+def enlarged_format(photo: Photo, wanted: str | None) -> tuple[str, str]:
     """The format to write and, where that is not the source's, the extension to append."""
-    if photo.format in _OPTIONS and not (photo.alpha and photo.format in _WITHOUT_ALPHA):
-        return photo.format, ""
-    return ("JPEG", ".jpg") if photo.format and not photo.alpha else ("PNG", ".png")
+    kind = wanted.upper() if wanted else photo.format or "PNG"
+    if kind not in _OPTIONS:
+        kind = "JPEG"
+    if photo.alpha and kind in _WITHOUT_ALPHA:
+        kind = "PNG"
+    return kind, "" if kind == photo.format else FORMATS[kind.lower()]
 
 
-def why_too_large(photo: Photo, width: int, height: int) -> str | None:
+def why_too_large(photo: Photo, width: int, height: int, wanted: str | None) -> str | None:
     """What stands in the way of an enlargement of this size, if anything does."""
-    kind, _ = enlarged_format(photo)
+    kind, _ = enlarged_format(photo, wanted)
     if width * height > MAX_ENLARGED_MEGAPIXELS * 10**6:
         return f"not enlarged: {width}x{height} is over the limit of {MAX_ENLARGED_MEGAPIXELS} megapixels"
     if kind in _LONGEST_SIDES and max(width, height) > _LONGEST_SIDES[kind]:
@@ -57,8 +61,8 @@ def encode_sketch(sketch: Image.Image) -> bytes:
     return encode(sketch, "PNG")
 
 
-def encode_enlargement(enlargement: Image.Image, photo: Photo) -> bytes:
-    kind, _ = enlarged_format(photo)
+def encode_enlargement(enlargement: Image.Image, photo: Photo, wanted: str | None = None) -> bytes:
+    kind, _ = enlarged_format(photo, wanted)
     try:
         return encode(enlargement, kind, **photo.metadata.for_saving(kind))
     except PhotoError:

@@ -195,3 +195,13 @@ def test_a_terminal_gets_a_bar(photos, tmp_path):
     assert process.returncode == 0
     assert "━" in shown.decode()
     assert "1/1 photos" in shown.decode()
+
+
+def test_another_format_replaces_the_enlargements_and_nothing_else(photos, tmp_path):
+    dest = tmp_path / "out"
+    run(photos, dest)
+    sketched = (dest / "sketches/grace.jpg.0.png").stat().st_mtime_ns
+    assert limner("run", photos, dest, "--format", "png").returncode == 0
+    assert sorted(pictures(dest)) == ["sketches/grace.jpg.0.png", "upscaled/grace.jpg.png"]
+    assert opened(pictures(dest)["upscaled/grace.jpg.png"]).format == "PNG"
+    assert (dest / "sketches/grace.jpg.0.png").stat().st_mtime_ns == sketched

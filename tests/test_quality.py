@@ -52,7 +52,12 @@ def test_evaluation_gives_the_published_results_their_known_scores(data):
 @pytest.mark.parametrize(("options", "least"), [([], 28.8), (["--jpeg", "75"], 25.5)], ids=["clean", "jpeg"])
 def test_celeba_enlargements_are_faithful(data, tmp_path, options, least):
     score("shrink", data / "celeba/test", tmp_path / "small", *options)
-    assert limner("run", tmp_path / "small", tmp_path / "out", "--tasks", "upscale").returncode == 0
+    assert (
+        limner(
+            "run", tmp_path / "small", tmp_path / "out", "--tasks", "upscale", "--format", "png"
+        ).returncode
+        == 0
+    )
     assert score("upscales", data / "celeba/test", tmp_path / "out/upscaled")["psnr"] >= least
 
 
