@@ -56,6 +56,5 @@ if __name__ == "__main__":
     (source,) = sys.argv[1:]
     ours, baseline = through_ray(source), bare(source)
     print("| Loop | Images a second | Speed |\n| --- | --- | --- |")
-    print(
-        f"| Bare PyTorch | {baseline:.0f} | 100% |\n| Ray Train and Ray Data | {ours:.0f} | {ours / baseline:.0%} |"
-    )
+    print(f"| Bare PyTorch | {baseline:.0f} | 100% |")
+    print(f"| Ray Train and Ray Data | {ours:.0f} | {ours / baseline:.0%} |")

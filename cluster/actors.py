@@ -1,6 +1,7 @@
 """Maps items through a Ray Data actor pool, quietly."""
 
 import logging
+import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 import ray.data
 from ray import cloudpickle
+from ray.data._internal.execution.execution_callback import ExecutionCallback
 
 from .errors import ClusterError, root_cause
 from .pool import Pool
@@ -24,6 +26,13 @@ class _Actor:
 
     def __call__(self, batch: dict[str, np.ndarray]) -> dict[str, list[bytes]]:
         return {"item": [cloudpickle.dumps(self._worker(cloudpickle.loads(item))) for item in batch["item"]]}
+
+
+class _Pacer(ExecutionCallback):
+    """Ray Data's scheduling thread spins while it waits for its consumer, and takes the GIL from it."""
+
+    def on_execution_step(self, executor: Any) -> None:
+        time.sleep(0.1)
 
 
 @contextmanager
@@ -85,6 +94,7 @@ def stream_on_helpers(
 ) -> Generator[Any, None, None]:
     """Each item's result, in order and only a little ahead, from actors that use the caller's own CPUs."""
     with _quiet() as context:
+        context.custom_execution_callback_classes = [_Pacer]
         context.execution_options.preserve_order = True
         context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
             object_store_memory=(helpers + 1) * _BYTES_AHEAD
