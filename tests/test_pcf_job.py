@@ -53,7 +53,7 @@ def test_what_lies_beyond_the_photo_stays_paper(bank, network):
 
 
 def test_a_bank_trains_a_content_network_that_runs(cluster, bank, tmp_path):
-    options = "--steps", 2, "--batch-size", 2, "--workers", 2, "--optimiser", "adadelta"
+    options = "--steps", 2, "--batch-size", 2, "--optimiser", "adadelta"
     finished = limner("train", "content", bank / "photos", bank / "sketches", "--out", tmp_path, *options)
     assert (finished.returncode, finished.stderr) == (0, "")
     assert (

@@ -30,7 +30,10 @@ print("watching", file=open({log!r}, "a"))
 
 @pytest.mark.parametrize(
     "arguments",
-    ["run photos out", "train fcgan photos --out out --steps 2 --batch-size 2"],
+    [
+        "run photos out",
+        "train fcgan photos --out out --minutes 0.01 --batch-size 2 --generator paper --width 4",
+    ],
     ids=["run", "train"],
 )
 def test_it_stays_on_this_machine(photos, tmp_path, arguments):

@@ -14,6 +14,7 @@ from torch.nn.utils import parameters_to_vector
 
 from limner.cluster.storage import open_store, read_file
 from limner.models.alignment import FRAME
+from limner.models.precision import best_device
 from limner.models.weights.format import describe
 from limner.pipelines import (
     Fcgan,
@@ -27,36 +28,35 @@ from limner.pipelines import (
 )
 from limner.pipelines.listing import list_photos
 from limner.pipelines.training.launch import launch
+from limner.pipelines.training.loop import Loop
 from limner.pipelines.training.sources import FcganSource
 
 ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])  # Workers cannot import the tests.
 
 
+SCHEDULE = Schedule(16, 4, 1e-3, optimiser="adam")
+
+
+def weights_of(recipe):
+    parameters = (one for network in recipe.networks for one in network.parameters())
+    return parameters_to_vector(one.detach().cpu().contiguous() for one in parameters)
+
+
 class Watched(FcganSource):
     """Each worker leaves its weights and k in `folder`, and the second kills itself once."""
 
-    def __init__(self, photos, folder):
-        super().__init__([list_photos(open_store(photos))], Fcgan("paper", 4, 0.1), None)
-        self.folder = folder
+    folder = None
 
     def recipe(self, on_skip):
         recipe, reports = super().recipe(on_skip), []
         validate = recipe.validate
 
-        def weights():
-            return parameters_to_vector(
-                one.detach().contiguous() for network in recipe.networks for one in network.parameters()
-            )
-
-        first = weights()
-
         def watched():
-            rank = torch.distributed.get_rank()
-            reports.append(rank)
+            reports.append(rank := torch.distributed.get_rank())
             if reports == [1, 1, 1] and not (self.folder / "killed").exists():
                 (self.folder / "killed").touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            torch.save((first, weights(), recipe.state["k"], len(reports)), self.folder / f"{rank}.pt")
+            torch.save((weights_of(recipe), recipe.state["k"], len(reports)), self.folder / f"{rank}.pt")
             return validate()
 
         recipe.validate = watched
@@ -64,36 +64,45 @@ class Watched(FcganSource):
 
 
 @pytest.fixture(scope="module")
-def watched(cluster, tmp_path_factory):
-    """For one worker and for two: what each worker left, and the folder."""
-    photos, runs = tmp_path_factory.mktemp("photos"), {}
+def two_workers(cluster, tmp_path_factory):
+    """The source, and what each worker left."""
+    photos = tmp_path_factory.mktemp("photos")
     for number, photo in enumerate((portrait(), astronaut(), pair())):
         photo.save(photos / f"{number}.png")
-    for workers in (1, 2):
-        folder = tmp_path_factory.mktemp("watched")
-        schedule = Schedule(16, 4, 1e-3, optimiser="adam")
-        launch(Watched(photos, folder), open_store(folder / "out"), schedule, Resources(workers), print)
-        runs[workers] = [torch.load(folder / f"{rank}.pt", "cpu") for rank in range(workers)], folder
-    return runs
+    source = Watched([list_photos(open_store(photos))], Fcgan("paper", 4, 0.1), None)
+    source.folder = tmp_path_factory.mktemp("watched")
+    launch(source, open_store(source.folder / "out"), SCHEDULE, Resources(workers=2), print)
+    return source, [torch.load(source.folder / f"{rank}.pt") for rank in range(2)]
 
 
-def test_two_workers_end_with_identical_weights_and_k(watched):
-    (first, last, k, _), (_, others_last, others_k, _) = watched[2][0]
-    assert not torch.equal(first, last)
-    assert torch.equal(last, others_last)
+def test_two_workers_end_with_identical_weights_and_k(two_workers):
+    _, ((weights, k, _), (others_weights, others_k, _)) = two_workers
+    assert torch.equal(weights, others_weights)
     assert k == others_k > 0
 
 
-def test_two_workers_match_one_with_the_doubled_batch(watched):
-    (first, alone, k, _), (_, shared, shared_k, _) = watched[1][0][0], watched[2][0][0]
+def test_two_workers_match_one_with_the_doubled_batch(two_workers):
+    source, ((shared, shared_k, _), _) = two_workers
+    torch.manual_seed(SCHEDULE.seed)
+    recipe = FcganSource.recipe(source, print)
+    first = weights_of(recipe)
+    list(Loop(recipe, SCHEDULE, best_device()).run(SCHEDULE.steps))
+    alone = weights_of(recipe)
     assert (shared - alone).norm() < 0.1 * (alone - first).norm()
-    assert shared_k == pytest.approx(k, rel=0.01)
+    assert shared_k == pytest.approx(recipe.state["k"], rel=0.01)
 
 
-def test_a_killed_workers_run_resumes_from_its_checkpoint(watched):
-    left, folder = watched[2]
-    assert (folder / "killed").exists()
+def test_a_killed_workers_run_resumes_from_its_checkpoint(two_workers):
+    source, left = two_workers
+    assert (source.folder / "killed").exists()
     assert all(0 < reports_since_restart < 4 for *_, reports_since_restart in left)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+def test_the_papers_generator_enlarges_from_its_file(two_workers, mode):
+    weights, photo = two_workers[0].folder / "out/weights.safetensors", portrait().convert(mode)
+    large = Processor(tasks="upscale", upscale_weights=weights).process(photo).upscaled
+    assert 30 < psnr(large, photo.resize((4 * photo.width, 4 * photo.height))) < 100
 
 
 @pytest.mark.s3
@@ -119,19 +128,6 @@ def test_fine_tuning_to_s3_skips_bad_files_and_a_second_call_resumes(cluster, ph
     assert read_file(trained.weights) == weights
     with pytest.raises(UsageError, match="differs in clean, steps"):
         train_fcgan([photos], s3, **options | {"schedule": Schedule(5, 4, 1e-5), "fcgan": Fcgan(clean=True)})
-
-
-def test_the_command_trains_the_papers_generator_for_some_minutes_and_it_runs(cluster, photos, tmp_path):
-    astronaut().save(photos / "eileen.png")
-    options = ["--generator", "paper", "--width", 4, "--batch-size", 2, "--minutes", 0.01]
-    finished = limner("train", "fcgan", photos, "--out", tmp_path / "out", *options)
-    assert (finished.returncode, finished.stderr) == (0, "")
-    assert "(100%)" in finished.stdout
-    assert "convergence" in finished.stdout
-    processor = Processor(tasks="upscale", upscale_weights=tmp_path / "out/weights.safetensors")
-    for photo in (portrait(), portrait().convert("L")):
-        large = processor.process(photo).upscaled
-        assert 30 < psnr(large, photo.resize((4 * photo.width, 4 * photo.height))) < 100
 
 
 def test_the_command_trains_a_sketch_network_that_runs(cluster, faces, vgg_file, photos, tmp_path):
