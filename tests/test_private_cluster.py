@@ -50,7 +50,7 @@ def test_it_stays_on_this_machine(photos, tmp_path, arguments):
             for process in [command, *command.children(recursive=True)]:
                 processes.add(process)
                 addresses |= {connection.laddr.ip for connection in process.net_connections()}
-        time.sleep(0.2)
+        time.sleep(1)
 
     assert command.returncode == 0
     assert {address.removeprefix("::ffff:") for address in addresses} - {"::1"} == {"127.0.0.1"}
@@ -62,11 +62,18 @@ def test_it_stays_on_this_machine(photos, tmp_path, arguments):
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
 
 
+def interruptible():
+    """A shell's background jobs ignore Ctrl-C, and pass that on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def test_an_interrupted_run_carries_on(photos, tmp_path):
     for number in range(119):
         portrait().save(photos / f"{number}.jpg")
     arguments = ["run", photos, tmp_path / "out", "--tasks", "upscale"]
-    command = subprocess.Popen([LIMNER, *arguments], stderr=subprocess.PIPE, text=True, process_group=0)
+    command = subprocess.Popen(
+        [LIMNER, *arguments], stderr=subprocess.PIPE, text=True, process_group=0, preexec_fn=interruptible
+    )
     while command.poll() is None and len(list(tmp_path.glob("out/manifest/*.parquet"))) < 2:
         time.sleep(0.02)
     os.killpg(command.pid, signal.SIGINT)  # As Ctrl-C does.

@@ -34,7 +34,7 @@ def without_ray_or_torch(tmp_path_factory, monkeypatch):
         ("run photos out --engine pcf --bank empty", 1, "no bank in"),
         ("run photos out --bank empty", 2, "are for the pcf engine"),
         ("run photos out --engine pcf --style-weight nan", 2, "style weight must be 0 or more"),
-        ("train content photos photos --out out --optimiser sgd", 2, "must be muon or adadelta"),
+        ("train content photos photos --out out --optimiser sgd", 2, "must be one of muon, adam, adadelta"),
         ("run photos out --upscale-weights photos/grace.jpg", 2, "not a Limner weights file"),
         ("status photos", 1, "no manifest in"),
         ("train fcgan photos --out out --steps 0", 2, "steps must be above 0"),
