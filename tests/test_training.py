@@ -21,6 +21,7 @@ from limner.pipelines.training.batches import Batches
 from limner.pipelines.training.content import ContentRecipe
 from limner.pipelines.training.fcgan import AdversarialRecipe, FcganRecipe
 from limner.pipelines.training.loop import Loop
+from limner.pipelines.training.muon import Muon
 from limner.pipelines.training.portraits import from_pair
 from limner.pipelines.training.recipe import Validation
 from limner.pipelines.training.shelf import Shelf
@@ -44,6 +45,23 @@ def test_the_enlarger_learns_to_beat_bicubic():
     assert abs(recipe.validate().scores["db_over_bicubic_clean"]) < 1e-3
     (report,) = Loop(recipe, Schedule(150, 4, 3e-3), best_device()).run(150)
     assert report.figures["db_over_bicubic_clean"] > 0.3
+
+
+def test_muon_steps_as_torchs_does():
+    torch.manual_seed(0)
+    kernels = [torch.randn(8, 6, 3, 3) for _ in range(2)]
+    matrices, first = [kernel.flatten(1).clone() for kernel in kernels], torch.stack(kernels).flatten(2)
+    ours = Muon(kernels)
+    ours.param_groups[0]["lr"] = 0.1
+    theirs = torch.optim.Muon(matrices, 0.1, weight_decay=0.02, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        for kernel, matrix in zip(kernels, matrices, strict=True):
+            kernel.grad = torch.randn_like(kernel)
+            matrix.grad = kernel.grad.flatten(1).clone()
+        ours.step()
+        theirs.step()
+    wanted = torch.stack(matrices)
+    assert (torch.stack(kernels).flatten(2) - wanted).norm() < 0.05 * (wanted - first).norm()
 
 
 def test_the_papers_networks_have_its_layers():
