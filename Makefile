@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 FAISS ?= cpu
 BIN := .venv/bin
 
@@ -6,7 +6,7 @@ BIN := .venv/bin
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml .python-version
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[$(FAISS),dev,benchmarks]'
 	touch $@

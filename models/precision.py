@@ -1,11 +1,7 @@
 """Chooses the device and the number format that are fastest on this machine."""
 
-from typing import TypeVar
-
 import torch
 from torch import nn
-
-ModuleT = TypeVar("ModuleT", bound=nn.Module)
 
 
 def best_device() -> torch.device:
@@ -24,9 +20,9 @@ def fastest_dtype(device: torch.device, training: bool = False) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def channels_last(module: ModuleT, device: torch.device) -> ModuleT:
+def channels_last[ModuleT: nn.Module](module: ModuleT, device: torch.device) -> ModuleT:
     return module.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-def for_inference(module: ModuleT, device: torch.device, dtype: torch.dtype) -> ModuleT:
+def for_inference[ModuleT: nn.Module](module: ModuleT, device: torch.device, dtype: torch.dtype) -> ModuleT:
     return channels_last(module, device).to(dtype).eval().requires_grad_(False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -43,9 +42,6 @@ class Work:
         return self.photo.width * self.photo.height
 
 
-WorkT = TypeVar("WorkT", bound=Work)
-
-
 def _one_channel_if_grey(pixels: np.ndarray) -> np.ndarray:
     """Many grey photos are saved as RGB. As one channel they stay exactly grey, and cost less."""
     red = pixels[..., :1]
@@ -76,7 +72,7 @@ class Engine:
         if weights := settings.weights.get("upscale"):
             self._enlarger = Enlarger(load(weights, *GENERATORS), chosen, fastest_dtype(chosen))
 
-    def batches(self, stream: Iterable[WorkT]) -> Iterator[list[WorkT]]:
+    def batches[WorkT: Work](self, stream: Iterable[WorkT]) -> Iterator[list[WorkT]]:
         """Groups worth one call each. They bound memory: a large photo ends its group."""
         batch, pixels = [], 0
         for work in stream:

@@ -2,13 +2,12 @@
 
 import json
 import struct
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ..network import Network
 
 FORMAT_VERSION = 1
-NetworkT = TypeVar("NetworkT", bound="Network")
 
 
 class WeightsError(ValueError):
@@ -33,7 +32,7 @@ def describe(data: bytes, *architectures: str) -> dict[str, Any]:
     return header
 
 
-def load(data: bytes, *kinds: type[NetworkT]) -> NetworkT:
+def load[NetworkT: "Network"](data: bytes, *kinds: type[NetworkT]) -> NetworkT:
     import safetensors.torch
 
     by_name = {kind.architecture: kind for kind in kinds}

@@ -52,7 +52,7 @@ def on_background(portrait: Portrait, other: Portrait | None, rng: np.random.Gen
     """The person in front of a wall in uneven light or a corner of another photo, perhaps with clutter."""
     if portrait.person is None:
         return portrait
-    tones = rng.uniform(0, 255) + rng.normal(0, rng.uniform(0, 40), rng.integers(2, 6, 2))
+    tones = rng.uniform(0, 255) + rng.normal(0, rng.uniform(0, 40), rng.integers(2, 6, 2).tolist())
     backdrop = Image.fromarray(tones.clip(0, 255).astype(np.uint8)).resize(FRAME)
     if other and rng.uniform() < 0.6:
         left = int(rng.choice([0, FRAME[0] - 55]))

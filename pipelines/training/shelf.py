@@ -1,7 +1,7 @@
 """Training files, read when they are asked for, so that they need not fit in memory."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from PIL import Image
 
@@ -10,7 +10,6 @@ from ...cluster.storage import Store
 from ..errors import PhotoError
 from ..reader import read_image
 
-T = TypeVar("T")
 Files = list[tuple[Store, str]]  # One example's files.
 
 _KEPT_BYTES = 2**30
@@ -22,7 +21,7 @@ def _bytes_held(item: object) -> int:
     return sum(map(_bytes_held, getattr(item, "__dict__", {}).values()))
 
 
-class Shelf(Sequence[T | None]):
+class Shelf[T](Sequence[T | None]):
     """An item is `prepare` of its files' images, or None if that or the reading fails."""
 
     def __init__(

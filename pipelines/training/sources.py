@@ -14,10 +14,11 @@ from ...models.content_net import ContentNet
 from ...models.enlarger import GENERATORS
 from ...models.face_finder import FaceFinder
 from ...models.generator import Generator
+from ...models.network import Network
 from ...models.paper_generator import PaperGenerator
 from ...models.sketch_net import SketchNet
 from ...models.vgg import Vgg
-from ...models.weights.format import NetworkT, load
+from ...models.weights.format import load
 from ..errors import LimnerError
 from ..listing import Listing
 from ..pairing import pair_by_name
@@ -44,7 +45,7 @@ class Source(ABC):
     @abstractmethod
     def recipe(self, on_skip: OnSkip) -> Recipe: ...
 
-    def _network(self, kind: type[NetworkT]) -> NetworkT:
+    def _network[NetworkT: Network](self, kind: type[NetworkT]) -> NetworkT:
         return load(self.start_from, kind) if self.start_from else kind()
 
     def _matched(self, photos: Listing, *partners: Listing) -> list[Files]:

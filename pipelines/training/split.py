@@ -2,21 +2,19 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from ..errors import LimnerError
 
-T = TypeVar("T")
 _MOST_TRIES = 1000
 
 
-def pick(items: Sequence[T], rng: np.random.Generator) -> T:
+def pick[T](items: Sequence[T], rng: np.random.Generator) -> T:
     return items[int(rng.integers(len(items)))]
 
 
-class Split(Generic[T]):
+class Split[T]:
     def __init__(self, items: Sequence[T | None], needs: str, most_held: int) -> None:
         """Holds out a tenth, evenly spread. An item that is None is unusable; `needs` says what is not."""
         self._items, self._lack = items, f"training needs {needs}, and found too few"
