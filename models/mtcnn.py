@@ -24,7 +24,8 @@ class Stage:
         self._pools, outputs = _LAYOUTS[name]
         self._device = device
         path = distribution("facenet-pytorch").locate_file(f"facenet_pytorch/data/{name}.pt")
-        weights = torch.load(str(path), device, weights_only=True)
+        # Too old a format for torch's restricted loader. It is part of a pinned package, never a user's.
+        weights = torch.load(str(path), device, weights_only=False)
         self._output = (
             torch.cat([weights[f"{layer}.weight"].flatten(1) for layer in outputs]),
             torch.cat([weights[f"{layer}.bias"] for layer in outputs]),

@@ -37,7 +37,9 @@ def fetch_pretrained(choice: Location) -> dict[str, Tensor]:
             return dict(torch.load(io.BytesIO(data), "cpu", weights_only=True))
         return safetensors.torch.load(data)
     except Exception as error:  # Likewise torch's loader.
-        raise UsageError(f"{choice} is not a file of weights, or is a damaged one") from error
+        raise UsageError(
+            f"{choice} is not a file of weights, is damaged, or has torch's format from before 1.6"
+        ) from error
 
 
 def fetch_vgg(choice: Location) -> bytes:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -26,9 +28,10 @@ def enlarger(dtype=torch.float32, tile=None):
 
 
 @pytest.mark.parametrize(("name", "side"), [("RNet", 24), ("ONet", 48), ("PNet", 12)])
-def test_mtcnn_stages_equal_the_librarys(name, side):
+def test_mtcnn_stages_equal_the_librarys(name, side, monkeypatch):
     from facenet_pytorch.models import mtcnn
 
+    monkeypatch.setattr(torch, "load", partial(torch.load, weights_only=False))  # For its own old files.
     crops = torch.from_numpy(np.stack([image.resize((side, side)) for image in (portrait(), astronaut())]))
     *geometry, chances = getattr(mtcnn, name)()(((crops - 127.5) / 128).permute(0, 3, 1, 2).contiguous())
     our_chances, our_geometry = Stage(name.lower(), CPU)(crops)
