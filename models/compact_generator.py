@@ -18,7 +18,6 @@ _LEVELS_PER_UNIT = 64
 
 class CompactGenerator(Generator):
     architecture = "compact-generator"
-    margin = 16
 
     def __init__(
         self,

@@ -15,6 +15,8 @@ from .paper_generator import PaperGenerator
 from .precision import for_inference
 
 GENERATORS: tuple[type[Generator], ...] = (CompactGenerator, PaperGenerator)
+# Context on each inner side of a tile. The network's true reach is longer, but too faint to show.
+_MARGIN = 32
 
 
 @dataclass(frozen=True)
@@ -33,13 +35,13 @@ class _Span:
         return slice((self.kept.start - self.seen.start) * SCALE, (self.kept.stop - self.seen.start) * SCALE)
 
 
-def _spans(length: int, longest: int, margin: int) -> Iterator[_Span]:
+def _spans(length: int, longest: int) -> Iterator[_Span]:
     count = math.ceil(length / longest)
     # Tiles start on JPEG's 16-pixel grid, so each sees the blocks where it would in the whole photo.
     step = math.ceil(length / count / 16) * 16
     for start in range(0, length, step):
         stop = min(start + step, length)
-        yield _Span(slice(max(0, start - margin), min(length, stop + margin)), slice(start, stop))
+        yield _Span(slice(max(0, start - _MARGIN), min(length, stop + _MARGIN)), slice(start, stop))
 
 
 class Enlarger:
@@ -48,18 +50,18 @@ class Enlarger:
     ) -> None:
         self._generator, self._device = for_inference(generator, device, dtype), device
         # A CPU is fastest on what fits its cache, a GPU on as much as it can be given.
-        self._tile = tile or (384 if device.type == "cpu" else 1024)
+        self._tile = tile or (512 if device.type == "cpu" else 1024)
         self._batch_pixels = 2**15 if device.type == "cpu" else 2**21
 
     @torch.inference_mode()
     def __call__(self, photos: Sequence[np.ndarray]) -> list[np.ndarray]:
         """uint8 (H, W, C) to uint8 (4H, 4W, C), where C is 1 or 3."""
-        results, by_shape, margin = [], defaultdict(list), self._generator.margin
+        results, by_shape = [], defaultdict(list)
         for photo in photos:
             height, width, channels = photo.shape
             result = np.empty((height * SCALE, width * SCALE, channels), np.uint8)
             results.append(result)
-            for rows, columns in product(*(_spans(side, self._tile, margin) for side in (height, width))):
+            for rows, columns in product(_spans(height, self._tile), _spans(width, self._tile)):
                 tile = self._padded(photo[rows.seen, columns.seen])
                 target = result[rows.in_result, columns.in_result]
                 by_shape[tile.shape].append((tile, target, (rows.in_tile, columns.in_tile)))

@@ -25,4 +25,3 @@ class Generator(Network):
     """
 
     stride: int
-    margin: int  # How much context a tile needs. The true reach is longer, but too faint to show.

@@ -8,7 +8,7 @@ from .hourglass import Hourglass, centred
 
 class PaperGenerator(Generator):
     architecture = "paper-generator"
-    stride, margin = 16, 32
+    stride = 16
 
     def __init__(self, width: int = 64) -> None:
         super().__init__(width=width)
