@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,8 +25,13 @@ def _name(key: str) -> str:
     return str(PurePosixPath(key).with_suffix(""))
 
 
+def _composed(key: str) -> str:
+    """macOS spells an accent as two characters, where other systems use one."""
+    return unicodedata.normalize("NFKC", key)
+
+
 def _loose_name(key: str) -> str:
-    return _CUFS_MARKS.sub("", _name(key).lower())
+    return _CUFS_MARKS.sub("", _composed(_name(key)).lower())
 
 
 def _grouped(listing: Listing, name: Callable[[str], str]) -> dict[str, list[str]]:
@@ -74,12 +80,16 @@ def pair_by_table(photos: Listing, sketches: Listing, table: bytes, table_name: 
         raise UsageError(f"{table_name} needs a header line with the columns photo and sketch")
 
     known = [{entry.key for entry in listing.photos} for listing in (photos, sketches)]
+    spellings = [{_composed(key): key for key in keys} for keys in known]
     pairing, named = Pairing(), set()
     for number, row in enumerate(rows, 1):
         if number <= headers[0] + 1 or not any(row):
             continue
         cells = dict(zip(titles[headers[0]], row, strict=False))
-        photo, sketch = (cells.get(column, "") for column in ("photo", "sketch"))
+        photo, sketch = (
+            cell if (cell := cells.get(column, "")) in keys else spelt.get(_composed(cell), cell)
+            for column, keys, spelt in zip(("photo", "sketch"), known, spellings, strict=True)
+        )
         named.add(photo)
         if photo not in known[0]:
             pairing.problems.append(f"{table_name}, row {number}: no '{photo}' in {photos.store.root}")

@@ -14,6 +14,7 @@ def test_names_pair_across_extensions_case_and_cufs_habits():
     expected = [
         ("1950s/anna.jpg", "1950s/anna.png"),
         ("Ben.JPG", "ben.tif"),
+        ("Zoë.jpg", "Zoe\u0308.png"),
         ("f-005-01.jpg", "F2-005-01-sz1.jpg"),
         ("f-039-01.jpg", "f-039-01-sz1.jpg"),
         ("m1-001-01.jpg", "m1-001-01-sz1.jpg"),
@@ -41,6 +42,7 @@ def test_what_cannot_be_paired_is_named_and_never_guessed():
     [
         'photo,sketch\n"é, 1.jpg",x.png\n',
         "\ufeffPhoto;Sketch;Note\r\né, 1.jpg;x.png;good\r\n;;\r\n",
+        'photo,sketch\n"e\u0301,\u00a01.jpg",x.png\n',
         "Our pairs\n\nsketch\tphoto\n x.png \té, 1.jpg",
     ],
 )
