@@ -20,7 +20,7 @@ from limner.pipelines.reader import read_image
 from limner.pipelines.training.fcgan import FcganRecipe
 from limner.pipelines.training.loop import Loop
 
-SCHEDULE = replace(Fcgan().usual_schedule, steps=1200)
+SCHEDULE = replace(Fcgan().usual_schedule, steps=600)
 REPORTS = 4
 
 
