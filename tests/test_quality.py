@@ -82,4 +82,6 @@ def test_every_format_comes_out_like_its_source(data, tmp_path):
         )
         assert (large.width, large.height) == (4 * small.width, 4 * small.height), name
         coarse = [to_image(photo.on_white()) for photo in (small, large)]
-        assert psnr(*(image.convert("RGB").resize((4, 4), Image.BOX) for image in coarse)) > 20, name
+        # Cells of several source pixels: the enlargement moves colour across the edge of a single one.
+        cells = [min(4, max(1, side // 4)) for side in (small.width, small.height)]
+        assert psnr(*(image.convert("RGB").resize(cells, Image.BOX) for image in coarse)) > 20, name
