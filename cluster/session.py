@@ -11,6 +11,7 @@ from unittest.mock import patch
 import ray
 from ray._private import node, ray_constants, services
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+from ray.experimental import internal_kv
 
 from .errors import ClusterError
 
@@ -92,3 +93,9 @@ def ray_session() -> Iterator[None]:
 def is_on_loopback() -> bool:
     """Whether the connected cluster is confined to this machine."""
     return all(member["NodeManagerAddress"] in ("127.0.0.1", "::1") for member in ray.nodes())
+
+
+def has_api_server() -> bool:
+    """Whether the connected cluster runs Ray's API server. A private one does not."""
+    key, namespace = ray_constants.DASHBOARD_ADDRESS, ray_constants.KV_NAMESPACE_DASHBOARD
+    return internal_kv._internal_kv_exists(key, namespace=namespace)

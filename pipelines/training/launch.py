@@ -4,16 +4,19 @@ import hashlib
 import json
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
+from unittest.mock import patch
 
 import ray.train
 from ray.train.torch import TorchTrainer
+from ray.train.v2._internal.execution.callback import ControllerCallback
+from ray.train.v2.api import data_parallel_trainer
 from ray.util.queue import Queue
 
 from ...cluster.errors import root_cause
 from ...cluster.pool import size_training
-from ...cluster.session import is_on_loopback, ray_session
+from ...cluster.session import has_api_server, is_on_loopback, ray_session
 from ...cluster.storage import Store
 from ..errors import LimnerError, UsageError
 from .recipe import Figures
@@ -92,6 +95,13 @@ class _Relay:
             thread.join()
 
 
+def _no_blind_cleaner() -> AbstractContextManager[object]:
+    """Ray Train's cleaner watches the run through the API server. With none, it only delays the end."""
+    if has_api_server():
+        return nullcontext()
+    return patch.object(data_parallel_trainer, "PlacementGroupCleanerCallback", ControllerCallback)
+
+
 def launch(
     source: Source, out: Store, schedule: Schedule, resources: Resources, listener: Listener
 ) -> Trained:
@@ -102,7 +112,7 @@ def launch(
     relay = _Relay(listener)
     for problem in source.unpaired:
         relay.tell(problem)
-    with ray_session(), relay.queue() as news:
+    with ray_session(), _no_blind_cleaner(), relay.queue() as news:
         pool = size_training(ray.nodes(), schedule.batch_size, resources.workers, resources.threads)
         report_every = min(_REPORT_EVERY, max(1, schedule.steps // 4)) if schedule.steps else _REPORT_EVERY
         trainer = TorchTrainer(
