@@ -5,7 +5,7 @@ import os
 
 import safetensors.torch
 import torch
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from torch import Tensor
 
 from ..cluster.storage import Location, read_file
@@ -24,8 +24,9 @@ def fetch_pretrained(choice: Location) -> dict[str, Tensor]:
     """A network by its name, from Hugging Face, or from a file in safetensors or torch's format."""
     location = os.fspath(choice)
     if repository := _REPOSITORIES.get(location):
+        cached = try_to_load_from_cache(repository, _FILE)  # Or every use would call the hub.
         try:
-            location = hf_hub_download(repository, _FILE)
+            location = cached if isinstance(cached, str) else hf_hub_download(repository, _FILE)
         except Exception as error:  # The hub's client raises errors of several libraries.
             raise LimnerError(
                 f"cannot download {repository} from Hugging Face ({type(error).__name__}); "
