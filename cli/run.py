@@ -6,6 +6,7 @@ import typer
 from typer import Argument, Option
 
 from .. import pipelines
+from ..pipelines.capacity import PRECISIONS, Capacity
 from ..pipelines.options import ENGINES, FORMATS, TASKS, Style
 from .counts import photos, print_counts
 from .exits import PHOTOS_FAILED, one_line_errors, printable
@@ -18,6 +19,10 @@ Weights = Annotated[
 
 def _for_pcf(help: str, metavar: str | None = None) -> Any:
     return Option(help=help, metavar=metavar, rich_help_panel="The pcf engine")
+
+
+def _for_speed(help: str, metavar: str | None = None) -> Any:
+    return Option(help=help, metavar=metavar, rich_help_panel="Workers")
 
 
 @one_line_errors()
@@ -35,6 +40,10 @@ def run(
     ] = None,
     sketch_weights: Weights = None,
     upscale_weights: Weights = None,
+    workers: Annotated[int | None, _for_speed("By default as many as fit.")] = None,
+    gpu_share: Annotated[float | None, _for_speed("Of a GPU, for each worker; 0 uses none.")] = None,
+    batch_size: Annotated[int | None, _for_speed("The most photos in the networks at once.")] = None,
+    precision: Annotated[str | None, _for_speed("By default the fastest.", "|".join(PRECISIONS))] = None,
     bank: Annotated[str | None, _for_pcf("From `limner bank build`.", metavar="LOCATION")] = None,
     content_weight: Annotated[float, _for_pcf("Keeps to the content image.")] = Style.content_weight,
     style_weight: Annotated[float, _for_pcf("Asks for the artist's strokes.")] = Style.style_weight,
@@ -58,6 +67,7 @@ def run(
             format=format,
             sketch_weights=sketch_weights,
             upscale_weights=upscale_weights,
+            capacity=Capacity(workers, gpu_share, batch_size, precision),
             on_progress=show,
         )
     if not summary.photos:

@@ -10,6 +10,7 @@ from .errors import UsageError as UsageError
 if TYPE_CHECKING:
     from .bank_build import Built as Built
     from .bank_build import build_bank as build_bank
+    from .capacity import Capacity as Capacity
     from .counts import Status as Status
     from .counts import status as status
     from .engine import Result as Result
@@ -37,6 +38,7 @@ _HOMES = {
     "UpscaleScores": ".evaluation.upscales",
     "evaluate_upscales": ".evaluation.upscales",
     "Style": ".options",
+    "Capacity": ".capacity",
     "Status": ".counts",
     "status": ".counts",
     "Result": ".engine",

@@ -16,6 +16,7 @@ from ..models.precision import best_device, fastest_dtype
 from ..models.sketch_net import SketchNet
 from ..models.sketcher import Sketcher
 from ..models.weights.format import load
+from .capacity import PRECISIONS, Capacity
 from .reader import Photo, to_image
 from .settings import Settings
 from .stopwatch import Seconds, timed
@@ -50,34 +51,43 @@ def _one_channel_if_grey(pixels: np.ndarray) -> np.ndarray:
 
 
 def _make_sketcher(
-    settings: Settings, pairs: Sequence[Pair], device: torch.device
+    settings: Settings, pairs: Sequence[Pair], device: torch.device, dtype: torch.dtype | None
 ) -> Callable[[Sequence[np.ndarray]], list[np.ndarray]]:
     if settings.bank is None:
-        return Sketcher(load(settings.weights["sketch"], SketchNet), device, fastest_dtype(device))
+        return Sketcher(load(settings.weights["sketch"], SketchNet), device, dtype or fastest_dtype(device))
     # Imported here, because FAISS is optional.
     from .pcf import PcfSketcher
 
-    dtype = fastest_dtype(device, training=True)  # It follows gradients.
+    dtype = dtype or fastest_dtype(device, training=True)  # It follows gradients.
     return PcfSketcher(settings, pairs or list(settings.bank.pairs()), device, dtype)
 
 
 class Engine:
-    def __init__(self, settings: Settings, device: str | None = None, pairs: Sequence[Pair] = ()) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        device: str | None = None,
+        pairs: Sequence[Pair] = (),
+        capacity: Capacity | None = None,
+    ) -> None:
         """`pairs` are those of the settings' bank, if they have been read already."""
         chosen = torch.device(device) if device else best_device()
+        capacity = capacity or Capacity()
+        dtype = getattr(torch, PRECISIONS[capacity.precision]) if capacity.precision else None
+        self._batch_size = capacity.batch_size
         self._aligned, self._format = settings.aligned, settings.format
         self._batch_pixels = 2**18 if chosen.type == "cpu" else 2**22
         if "sketch" in settings.weights:
-            self._finder, self._sketcher = FaceFinder(chosen), _make_sketcher(settings, pairs, chosen)
+            self._finder, self._sketcher = FaceFinder(chosen), _make_sketcher(settings, pairs, chosen, dtype)
         if weights := settings.weights.get("upscale"):
-            self._enlarger = Enlarger(load(weights, *GENERATORS), chosen, fastest_dtype(chosen))
+            self._enlarger = Enlarger(load(weights, *GENERATORS), chosen, dtype or fastest_dtype(chosen))
 
     def batches[WorkT: Work](self, stream: Iterable[WorkT]) -> Iterator[list[WorkT]]:
         """Groups worth one call each. They bound memory: a large photo ends its group."""
         batch, pixels = [], 0
         for work in stream:
             batch.append(work)
-            if (pixels := pixels + work.pixel_count) >= self._batch_pixels:
+            if (pixels := pixels + work.pixel_count) >= self._batch_pixels or len(batch) == self._batch_size:
                 yield batch
                 batch, pixels = [], 0
         if batch:

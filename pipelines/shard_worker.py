@@ -11,6 +11,7 @@ from ..cluster.storage import Store
 from ..cluster.tally import Tally
 from ..index.columns import Pair
 from . import layout, manifest
+from .capacity import Capacity
 from .engine import Engine, Result, Work
 from .errors import PhotoError
 from .listing import UNSUPPORTED_SUFFIXES, suffix
@@ -41,10 +42,16 @@ def _failing_alone(row: Row) -> Iterator[None]:
 
 class ShardWorker:
     def __init__(
-        self, source: Store, dest: Store, settings: Settings, pairs: Sequence[Pair], tally: Tally
+        self,
+        source: Store,
+        dest: Store,
+        settings: Settings,
+        capacity: Capacity,
+        pairs: Sequence[Pair],
+        tally: Tally,
     ) -> None:
         self._source, self._dest, self._tally = source, dest, tally
-        self._engine = Engine(settings, pairs=pairs)
+        self._engine = Engine(settings, pairs=pairs, capacity=capacity)
         self._fingerprints, self._format = settings.fingerprints(), settings.format
         self._readers, self._writers = ThreadPoolExecutor(_THREADS), ThreadPoolExecutor(_THREADS)
         self._decoder = ThreadPoolExecutor(1)
