@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from .. import pipelines
 from .exits import PHOTOS_FAILED, one_line_errors, printable
+from .job_file import JobFile
 
 app = typer.Typer(help="Banks hold an artist's style for the pcf engine.", no_args_is_help=True)
 
@@ -25,12 +26,13 @@ def build(
     sketches: Annotated[str, Argument(metavar="SKETCHES", help="An artist's sketches of them.")],
     bank: Annotated[str, Argument(metavar="BANK", help="A new folder or s3:// prefix.")],
     aligned: Annotated[
-        bool, Option("--aligned", help="Both are eye-aligned already, so no face is searched for.")
+        bool, Option(help="Both are eye-aligned already, so no face is searched for.")
     ] = False,
     pairs: Annotated[
         str | None, Option(metavar="CSV", show_default="by name", help="With the columns photo and sketch.")
     ] = None,
     vgg: VggChoice = "vgg16",
+    config: JobFile = None,
 ) -> None:
     """Make a bank from pairs of photo and sketch.
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from .. import pipelines
 from .exits import one_line_errors, printable
+from .job_file import JobFile
 
 app = typer.Typer(help="Score results, Limner's or another tool's.", no_args_is_help=True)
 
@@ -26,6 +27,7 @@ def sketches(
     resnet: Annotated[
         str, Option(metavar="resnet18|FILE", help="The network that judges texture. The name is downloaded.")
     ] = "resnet18",
+    config: JobFile = None,
 ) -> None:
     """Recognition by PCA, SSIM and texture distance, against an artist's sketches."""
     scores = pipelines.evaluate_sketches(artist, *results, sheet=sheet, resnet=resnet)
@@ -51,6 +53,7 @@ def upscales(
     ] = None,
     as_json: AsJson = False,
     sheet: Sheet = None,
+    config: JobFile = None,
 ) -> None:
     """PSNR and SSIM against the originals, beside bicubic's."""
     scores = pipelines.evaluate_upscales(originals, *results, inputs=inputs, sheet=sheet)

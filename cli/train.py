@@ -20,6 +20,7 @@ from ..pipelines.training.settings import (
 )
 from .bank import VggChoice
 from .exits import one_line_errors, printable
+from .job_file import JobFile
 
 if TYPE_CHECKING:
     from ..pipelines.training.launch import Trained
@@ -57,7 +58,16 @@ def _schedule(usual: Schedule, options: dict[str, Any]) -> Schedule:
     return replace(usual, **given)
 
 
-def _shared_options(usual: Schedule, options: dict[str, Any]) -> dict[str, Any]:
+def _shared_options(usual: Schedule, context: typer.Context) -> dict[str, Any]:
+    options = dict(context.params)
+    # A length on the command line overrides a job file's, in either unit.
+    typed = {
+        name
+        for name in ("steps", "minutes")
+        if (source := context.get_parameter_source(name)) and source.name == "COMMANDLINE"
+    }
+    if typed:
+        options |= dict.fromkeys({"steps", "minutes"} - typed)
     return {
         "schedule": _schedule(usual, options),
         "resources": Resources(options["workers"], options["threads"]),
@@ -91,7 +101,7 @@ def fcgan(
     adversarial_weight: Annotated[
         float | None, Option(help="Train against the discriminator, which counts this much.")
     ] = None,
-    clean: Annotated[bool, Option("--clean", help="Add no blur, grain or JPEG, as in the paper.")] = False,
+    clean: Annotated[bool, Option(help="Add no blur, grain or JPEG, as in the paper.")] = False,
     steps: Steps = None,
     minutes: Minutes = None,
     batch_size: BatchSize = None,
@@ -101,10 +111,11 @@ def fcgan(
     workers: Workers = None,
     threads: Threads = None,
     start_from: StartFrom = None,
+    config: JobFile = None,
 ) -> None:
     """Train the enlarger: FCGAN's generator, compact or as published."""
     choice = Fcgan(generator, width, adversarial_weight, clean)
-    options = _shared_options(choice.usual_schedule, context.params)
+    options = _shared_options(choice.usual_schedule, context)
     _print_end(pipelines.train_fcgan(photos, out, fcgan=choice, **options), "--upscale-weights")
 
 
@@ -124,9 +135,10 @@ def content(
     workers: Workers = None,
     threads: Threads = None,
     start_from: StartFrom = None,
+    config: JobFile = None,
 ) -> None:
     """Train the pcf engine's content network."""
-    options = _shared_options(CONTENT_SCHEDULE, context.params)
+    options = _shared_options(CONTENT_SCHEDULE, context)
     _print_end(pipelines.train_content(photos, sketches, out, **options), "--engine pcf --sketch-weights")
 
 
@@ -152,9 +164,10 @@ def sketch(
     workers: Workers = None,
     threads: Threads = None,
     start_from: StartFrom = None,
+    config: JobFile = None,
 ) -> None:
     """Train the fast engine's sketch network."""
-    options = _shared_options(SKETCH_SCHEDULE, context.params)
+    options = _shared_options(SKETCH_SCHEDULE, context)
     trained = pipelines.train_sketch(
         photos,
         sketches,
