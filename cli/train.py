@@ -18,7 +18,6 @@ from ..pipelines.training.settings import (
     Resources,
     Schedule,
 )
-from .bank import VggChoice
 from .exits import one_line_errors, printable
 from .job_file import JobFile
 
@@ -154,7 +153,7 @@ def sketch(
     ] = None,
     unpaired: Annotated[str | None, Option(metavar="LOCATION", help="Any photos of faces.")] = None,
     unpaired_masks: Annotated[str | None, Option(metavar="LOCATION", help="Their masks.")] = None,
-    vgg: VggChoice = "vgg16",
+    resnet: Annotated[str, Option(metavar="FILE", help="ResNet-18's weights, for the loss.")] = "resnet18-tv",
     steps: Steps = None,
     minutes: Minutes = None,
     batch_size: BatchSize = None,
@@ -175,7 +174,7 @@ def sketch(
         masks=masks,
         unpaired=unpaired,
         unpaired_masks=unpaired_masks,
-        vgg=vgg,
+        resnet=resnet,
         **options,
     )
     _print_end(trained, "--sketch-weights")

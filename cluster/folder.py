@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import pyarrow.fs
 
@@ -71,6 +72,10 @@ class FolderStore(Store):
     def read(self, key: str) -> bytes:
         with _explained("read", self._path / key):
             return (self._path / key).read_bytes()
+
+    def open(self, entry: Entry) -> BinaryIO:
+        with _explained("read", self._path / entry.key):
+            return (self._path / entry.key).open("rb")
 
     def write(self, key: str, data: bytes) -> None:
         path = self._path / key

@@ -1,11 +1,12 @@
 """One interface to a folder and to an S3 prefix."""
 
 import os
+import re
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from .errors import StorageError
 
@@ -48,6 +49,10 @@ class Store(ABC):
     def read(self, key: str) -> bytes: ...
 
     @abstractmethod
+    def open(self, entry: Entry) -> BinaryIO:
+        """For reading a small part of a large file."""
+
+    @abstractmethod
     def write(self, key: str, data: bytes) -> None:
         """Readers see the whole file or none of it."""
 
@@ -64,9 +69,16 @@ class Store(ABC):
         self.delete(probe)
 
 
+def is_leftover(key: str) -> bool:
+    """Whether this is a file that a write was still filling."""
+    return key.endswith(".partial") and bool(re.search(r"(?<![^/])\.limner-[0-9a-f]{32}\.partial$", key))
+
+
 def open_store(location: Location) -> Store:
     # Each back end is imported when needed: boto3 alone takes a third of a second.
     location = os.fspath(location)
+    if re.match(r"\w+://[^/]*:.*@", location):  # Any later message would repeat them.
+        raise StorageError("a location must not hold credentials; give them in AWS's usual places")
     if location.startswith("s3://"):
         from .s3 import S3Store
 

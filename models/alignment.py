@@ -13,17 +13,22 @@ EYE_MIDPOINT, EYE_DISTANCE = complex(100, 125), 50
 _LEAST_EYE_DISTANCE_PER_MOUTH_DISTANCE = 0.7
 
 
+def region(image: Image.Image, origin: complex, step: complex) -> tuple[int, int, int, int]:
+    """The box of the image that the frame shows."""
+    corners = origin + step * np.array([0, FRAME[0], FRAME[1] * 1j, complex(*FRAME)])
+    left, top = (max(0, math.floor(values.min())) for values in (corners.real, corners.imag))
+    right = max(left + 1, min(image.width, math.ceil(corners.real.max())))
+    return left, top, right, max(top + 1, min(image.height, math.ceil(corners.imag.max())))
+
+
 def warp(image: Image.Image, origin: complex, step: complex) -> Image.Image:
     """The frame whose point z shows the image's point `origin + step * z`. Black beyond the image."""
     if abs(step) > 1:  # Pillow's transform only samples, so reduce first or fine detail aliases.
-        corners = origin + step * np.array([0, FRAME[0], FRAME[1] * 1j, complex(*FRAME)])
-        left, top = (max(0, math.floor(values.min())) for values in (corners.real, corners.imag))
-        right = max(left + 1, min(image.width, math.ceil(corners.real.max())))
-        bottom = max(top + 1, min(image.height, math.ceil(corners.imag.max())))
-        part = image.crop((left, top, right, bottom))
+        box = region(image, origin, step)
+        part = image.crop(box)
         image = part.resize([math.ceil(side / abs(step)) for side in part.size], Image.Resampling.LANCZOS)
         across, down = np.divide(image.size, part.size)
-        origin -= complex(left, top)
+        origin -= complex(*box[:2])
     else:
         across = down = 1
     matrix = (
@@ -52,7 +57,10 @@ def align(grey: Image.Image, face: Face | None) -> np.ndarray:
     if face is None:
         frame = np.asarray(grey.resize(FRAME, Image.Resampling.LANCZOS))
         return np.stack([frame, np.full_like(frame, 255)])
-    origin, step = placement(face)
+    return framed(grey, *placement(face))
+
+
+def framed(grey: Image.Image, origin: complex, step: complex) -> np.ndarray:
     across = origin + step * (np.arange(FRAME[0]) + 0.5)
     down = step * 1j * (np.arange(FRAME[1])[:, None] + 0.5)
     x, y = across.real + down.real, across.imag + down.imag

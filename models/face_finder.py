@@ -13,7 +13,7 @@ _PYRAMID_STEP = 0.709
 _THRESHOLDS = (0.6, 0.7, 0.8)
 _THRESHOLD_FOR_MORE = 0.9  # A doubtful second face is usually a tie or a hand.
 _CROPS_AT_ONCE = 256
-_SMALLEST_FACE = 28  # In pixels. There is too little in a smaller one to draw.
+_USUAL_SMALLEST = 28  # In pixels. There is too little in a smaller face to draw well.
 _MOST_FACES_ACROSS = 100  # Bounds the work on a large scan.
 _MOST_STRAY_COLOUR = 6  # In 8-bit levels.
 _SKIN_PALETTE = ImageOps.colorize(
@@ -32,6 +32,11 @@ class Face:
     right_eye: Point
     mouth: Point
     confidence: float
+    page: int = 0
+
+    @property
+    def area(self) -> float:
+        return (self.box[2] - self.box[0]) * (self.box[3] - self.box[1])
 
 
 def _sizes(boxes: np.ndarray) -> np.ndarray:
@@ -99,13 +104,21 @@ def _skin_toned(image: Image.Image) -> Image.Image:
 
 
 class FaceFinder:
-    def __init__(self, device: torch.device) -> None:
+    def __init__(self, device: torch.device, smallest: int | None = None) -> None:
+        """Faces whose box is under `smallest` pixels high are left out. By default it suits each photo."""
+        self._smallest = smallest
         self._pnet, self._rnet, self._onet = (Stage(name, device) for name in ("pnet", "rnet", "onet"))
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> list[Face]:
         """The faces in a grey or RGB photo, largest first."""
-        smallest = max(_SMALLEST_FACE, max(image.size) / _MOST_FACES_ACROSS)
+        if self._smallest is None:
+            return self._search(image, max(_USUAL_SMALLEST, max(image.size) / _MOST_FACES_ACROSS))
+        # A window is nearer to a face's width than to its height.
+        faces = self._search(image, max(_WINDOW, 0.7 * self._smallest))
+        return [face for face in faces if face.box[3] - face.box[1] >= self._smallest]
+
+    def _search(self, image: Image.Image, smallest: float) -> list[Face]:
         if min(image.size) < smallest:
             return []
         if _is_monochrome(image) and (faces := self._find(_skin_toned(image), smallest)):

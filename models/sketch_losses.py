@@ -7,11 +7,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from .vgg import Vgg
+from .resnet import ResnetStages
 
-_CELLS_ACROSS = 3
-_LAYER_WEIGHTS = (0.25, 0.35, 0.4)
-_UNPAIRED_WEIGHT, _POOLED_WEIGHT = 0.7, 3.0
+CELL = 32  # In pixels. Strokes are compared over cells of this side.
+_LAYER_WEIGHTS = (0.25, 0.3, 0.45)
+_UNPAIRED_WEIGHT, _POOLED_WEIGHT = 0.6, 2.0
 
 
 def tone_error(made: Tensor, wanted: Tensor) -> Tensor:
@@ -23,31 +23,59 @@ def tone_error(made: Tensor, wanted: Tensor) -> Tensor:
     return torch.stack(errors).mean()
 
 
-def _cell_grams(features: Tensor) -> Tensor:
-    """Square maps (N, C, H, H) to each cell's Gram matrix: (N * cells, C * C)."""
-    count, channels, side, _ = features.shape
-    cell = side // _CELLS_ACROSS
-    grid = features.permute(0, 2, 3, 1).reshape(count, _CELLS_ACROSS, cell, _CELLS_ACROSS, cell, channels)
-    cells = grid.transpose(2, 3).reshape(-1, cell * cell, channels)
-    return (cells.mT @ cells).flatten(1).float() / cell**2
+def moments(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean and covariance of (N, C)."""
+    mean = vectors.mean(0)
+    centred = vectors - mean
+    return mean.double(), (centred.T @ centred).double() / (len(vectors) - 1)
 
 
-def stroke_error(vgg: Vgg, made: Tensor, artists: Tensor, is_pair: Tensor) -> Tensor:
-    """The style loss of Gatys et al. (2016), cell by cell, on square crops.
+def frechet_distance(fixed: tuple[Tensor, Tensor], other: tuple[Tensor, Tensor]) -> Tensor:
+    """Between two Gaussians, each given by its `moments`. Gradients may flow to `other`."""
+    values, vectors = torch.linalg.eigh(fixed[1])
+    root = vectors * values.clamp(min=0).sqrt()
+    overlap = torch.linalg.eigvalsh(root.T @ other[1] @ root).clamp(min=1e-12).sqrt().sum()
+    return (fixed[0] - other[0]).square().sum() + torch.trace(fixed[1] + other[1]) - 2 * overlap
+
+
+def _cells(features: Tensor, across: int) -> Tensor:
+    """(N, C, H, W) to each cell's vectors: (N * cells, places, C)."""
+    count, channels, _, width = features.shape
+    side = width // across
+    grid = features.permute(0, 2, 3, 1).reshape(count, -1, side, across, side, channels)
+    return grid.transpose(2, 3).reshape(-1, side * side, channels).float()
+
+
+def _summaries(cells: Tensor) -> Tensor:
+    """Each channel's mean and root mean square in each cell."""
+    return torch.cat([cells.mean(1), (cells.square().mean(1) + 1e-5).sqrt()], 1)
+
+
+def stroke_error(resnet: ResnetStages, made: Tensor, artists: Tensor, is_pair: Tensor) -> Tensor:
+    """How unlike the artist's the strokes are, cell by cell and all together. Sides are multiples of `CELL`.
 
     Where `is_pair` (N,), a cell should be like the artist's cell in the same place. A face that nobody
     drew has no such cell, so it takes the most alike of all the artist's cells in the batch.
     """
-    ours, theirs = ([_cell_grams(features) for features in vgg(1 - ink, depth=3)] for ink in (made, artists))
-    paired = is_pair.repeat_interleave(_CELLS_ACROSS**2)
-    nearest = torch.cdist(ours[1].detach(), theirs[1]).argmin(1)
-    targets = torch.where(paired, torch.arange(len(paired), device=paired.device), nearest)
-    errors = []
-    for weight, our_grams, their_grams in zip(_LAYER_WEIGHTS, ours, theirs, strict=True):
-        wanted = their_grams[targets]
-        differences = our_grams - wanted
-        each = (differences.norm(dim=1) * torch.where(paired, 1, _UNPAIRED_WEIGHT)).mean()
-        # Cell by cell, a faint stroke is the safest guess. Over the whole batch it is not.
-        pooled = (differences * paired[:, None]).mean(0).norm()
-        errors.append(weight * (each + _POOLED_WEIGHT * pooled) / wanted.norm(dim=1).mean())
+    across = made.shape[3] // CELL
+    ours, theirs = ([_cells(maps, across) for maps in resnet(1 - ink)] for ink in (made, artists))
+    paired = is_pair.repeat_interleave(len(ours[0]) // len(made))
+    with torch.autocast(made.device.type, enabled=False):
+        nearest = torch.cdist(_summaries(ours[-1].detach()), _summaries(theirs[-1])).argmin(1)
+        targets = torch.where(paired, torch.arange(len(paired), device=paired.device), nearest)
+        errors = []
+        for group, importance in ((paired, 1), (~paired, _UNPAIRED_WEIGHT)):
+            if not (chosen := group.nonzero()[:, 0]).numel():
+                continue
+            for weight, our_cells, their_cells in zip(_LAYER_WEIGHTS, ours, theirs, strict=True):
+                error = _unlikeness(our_cells.index_select(0, chosen), their_cells[targets[chosen]])
+                errors.append(importance * weight * group.float().mean() * error)
     return torch.stack(errors).sum()
+
+
+def _unlikeness(cells: Tensor, wanted: Tensor) -> Tensor:
+    aim = moments(wanted.flatten(0, 1))
+    each = (_summaries(cells) - _summaries(wanted)).norm(dim=1).mean()
+    # Cell by cell, a faint stroke is the safest guess. Over all of them it is not.
+    pooled = (frechet_distance(aim, moments(cells.flatten(0, 1))).clamp(min=0) + 1e-6).sqrt()
+    return ((each + _POOLED_WEIGHT * pooled) / (aim[1].trace() + 1e-3).sqrt()).float()

@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torchvision.models import resnet18
+from torch import Tensor
 
-from .vgg import DEVIATION, MEAN
+from .resnet import ResnetStages
+from .sketch_losses import moments
 
 _INTERIOR = np.s_[:, None, 16:224, 20:180]  # Scans often have black along their edges.
 
@@ -23,27 +23,8 @@ def ranks(artists: np.ndarray, made: np.ndarray) -> np.ndarray:
     return 1 + (distances < distances.diagonal()[:, None]).sum(1).numpy()
 
 
-class Texture:
-    """The local features of ResNet-18's second stage. Unlike VGG's, no engine is trained on them."""
-
-    def __init__(self, weights: dict[str, Tensor]) -> None:
-        whole = resnet18()
-        whole.load_state_dict(weights)
-        self._layers = nn.Sequential(*list(whole.children())[:6]).eval()
-
-    @torch.inference_mode()
-    def moments(self, sketches: np.ndarray) -> tuple[Tensor, Tensor]:
-        rows = []
-        for batch in torch.from_numpy(sketches)[_INTERIOR].split(16):
-            maps = self._layers(((batch / 255 - MEAN) / DEVIATION).expand(-1, 3, -1, -1))
-            rows.append(maps.permute(0, 2, 3, 1).flatten(0, 2))
-        features = torch.cat(rows).double()
-        return features.mean(0), features.T.cov()
-
-
-def frechet_distance(one: tuple[Tensor, Tensor], other: tuple[Tensor, Tensor]) -> float:
-    """Between two Gaussians, each given by its mean and covariance."""
-    values, vectors = torch.linalg.eigh(one[1])
-    root = vectors * values.clamp(min=0).sqrt()
-    overlap = torch.linalg.eigvalsh(root.T @ other[1] @ root).clamp(min=0).sqrt().sum()
-    return float(torch.dist(one[0], other[0]) ** 2 + torch.trace(one[1] + other[1]) - 2 * overlap)
+@torch.inference_mode()
+def texture(resnet: ResnetStages, sketches: np.ndarray) -> tuple[Tensor, Tensor]:
+    """The moments of the local features of the network's second stage."""
+    maps = [resnet(batch / 255)[-1] for batch in torch.from_numpy(sketches)[_INTERIOR].split(16)]
+    return moments(torch.cat(maps).permute(0, 2, 3, 1).flatten(0, 2).double())

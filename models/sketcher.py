@@ -13,15 +13,18 @@ from .precision import for_inference
 class Sketcher:
     def __init__(self, network: Network, device: torch.device, dtype: torch.dtype) -> None:
         self._network, self._device = for_inference(network, device, dtype), device
-        self._batch_size = 4 if device.type == "cpu" else 128
+        # Kernels are chosen by shape, so with one size of batch a sketch cannot depend on its neighbours.
+        self._batch_size = 1 if device.type == "cpu" else 32
 
     @torch.inference_mode()
     def __call__(self, faces: Sequence[np.ndarray]) -> list[np.ndarray]:
         """uint8 (2, 250, 200) from `align` to grey uint8 (250, 200)."""
         sketches: list[np.ndarray] = []
         for start in range(0, len(faces), self._batch_size):
-            batch = torch.from_numpy(np.stack(faces[start : start + self._batch_size])).to(self._device)
-            inputs = planes(batch[:, :1]) if isinstance(self._network, ContentNet) else batch
-            grey = (255 - 255 * self._network(inputs)[:, 0]).round_().clamp_(0, 255)
+            given = torch.from_numpy(np.stack(faces[start : start + self._batch_size])).to(self._device)
+            batch = given[torch.arange(self._batch_size) % len(given)]
+            is_content = isinstance(self._network, ContentNet)
+            ink = self._network(planes(batch[:, :1])) if is_content else self._network(batch)[0]
+            grey = (255 - 255 * ink[: len(given), 0]).round_().clamp_(0, 255)
             sketches.extend(grey.to(torch.uint8).cpu().numpy())
         return sketches

@@ -24,7 +24,7 @@ def _blurred(pixels: np.ndarray, radius: float) -> np.ndarray:
     return np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(radius)))
 
 
-def _person(sketch: np.ndarray) -> np.ndarray:
+def inked_person(sketch: np.ndarray) -> np.ndarray:
     """255 on what has the sketch's ink above it and on both sides, and on the face itself."""
     ink = _blurred(sketch, 1.5) < 255 - _LEAST_INK
     after = np.logical_or.accumulate
@@ -49,7 +49,7 @@ class Studio:
 
     def isolated(self, photo: np.ndarray, sketch: np.ndarray) -> np.ndarray:
         """The photo, with the backdrop wherever its sketch has only paper around the person."""
-        return self._on_backdrop(photo, _person(sketch))
+        return self._on_backdrop(photo, inked_person(sketch))
 
     def _on_backdrop(self, photo: np.ndarray, kept: np.ndarray) -> np.ndarray:
         shown = (_blurred(kept, 2) / 127.5 - 1).clip(0)

@@ -18,11 +18,15 @@ if TYPE_CHECKING:
     from .evaluation.sketches import evaluate_sketches as evaluate_sketches
     from .evaluation.upscales import UpscaleScores as UpscaleScores
     from .evaluation.upscales import evaluate_upscales as evaluate_upscales
+    from .job import Preview as Preview
     from .job import Progress as Progress
     from .job import Summary as Summary
+    from .job import preview as preview
     from .job import run as run
+    from .options import Limits as Limits
     from .options import Style as Style
     from .processor import Processor as Processor
+    from .selection import Selection as Selection
     from .training.api import train_content as train_content
     from .training.api import train_fcgan as train_fcgan
     from .training.api import train_sketch as train_sketch
@@ -42,6 +46,10 @@ _HOMES = {
     "Status": ".counts",
     "status": ".counts",
     "Result": ".engine",
+    "Limits": ".options",
+    "Selection": ".selection",
+    "Preview": ".job",
+    "preview": ".job",
     "Progress": ".job",
     "Summary": ".job",
     "run": ".job",

@@ -10,6 +10,9 @@ from .errors import LimnerError, as_limner_errors
 from .manifest import Manifest
 
 _MOST_PROBLEMS = 20
+_COUNTED = (
+    "name status reason sketches sketch_fingerprint upscaled upscale_fingerprint source_deleted".split()
+)
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,18 @@ class Status:
     too_large: int  # Done, but not enlarged.
     sketches: int
     upscaled: int
-    problems: list[Problem]  # The first few that failed or were too large. The manifest has them all.
+    source_deleted: int  # Photos that had left the source by the last run. Their outputs stay.
+    problems: list[Problem]  # Those that failed, and then those that were too large.
 
 
-def count(rows: pa.Table) -> Status:
+def count(rows: pa.Table, most_problems: int | None = _MOST_PROBLEMS) -> Status:
+    rows = rows.select(_COUNTED)
     done = rows.filter(pc.field("status") == "done")
     searched = done.filter(pc.field("sketch_fingerprint").is_valid())
     enlarged = done.filter(pc.field("upscale_fingerprint").is_valid())
-    troubled = rows.filter(pc.field("reason").is_valid()).sort_by([("status", "descending")])
+    troubled = rows.filter(pc.field("reason").is_valid()).sort_by(
+        [("status", "descending"), ("name", "ascending")]
+    )
     return Status(
         photos=len(rows),
         done=len(done),
@@ -43,15 +50,16 @@ def count(rows: pa.Table) -> Status:
         too_large=pc.count(done["reason"]).as_py(),
         sketches=len(pc.list_flatten(searched["sketches"])),
         upscaled=pc.count(enlarged["upscaled"]).as_py(),
-        problems=[Problem(**row) for row in troubled.select(["name", "reason"])[:_MOST_PROBLEMS].to_pylist()],
+        source_deleted=pc.sum(rows["source_deleted"], min_count=0).as_py(),
+        problems=[Problem(**row) for row in troubled.select(["name", "reason"])[:most_problems].to_pylist()],
     )
 
 
 @as_limner_errors()
-def status(dest: Location) -> Status:
+def status(dest: Location, *, all_problems: bool = False) -> Status:
     """The state of every photo that any run has recorded in `dest`."""
     store = open_store(dest)
     manifest = Manifest(store)
     if not manifest.exists:
         raise LimnerError(f"no manifest in {store.root}; give the DEST of an earlier run")
-    return count(manifest.table)
+    return count(manifest.table, None if all_problems else _MOST_PROBLEMS)

@@ -1,9 +1,13 @@
-"""Checks that a run can write to its destination, and would harm nothing there."""
+"""Checks that a run would harm nothing in its destination, and takes it for that run alone."""
 
-from ..cluster.storage import Store
-from . import manifest
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..cluster.lease import Lease
+from ..cluster.storage import Store, is_leftover
+from . import journal, manifest
 from .errors import LimnerError, UsageError
-from .layout import FOLDERS
+from .layout import CLAIMS, FOLDERS, MANIFEST
 
 
 def check_apart(source: Store, dest: Store) -> None:
@@ -13,18 +17,24 @@ def check_apart(source: Store, dest: Store) -> None:
         raise UsageError(f"{source.root} is where the results of {dest.root} go; choose another DEST")
 
 
-def claim(dest: Store) -> manifest.Manifest:
-    """The destination's manifest. A new destination gets an empty one, which marks it as Limner's."""
-    found = manifest.Manifest(dest)
-    if found.exists:
-        dest.check_writable()
-        return found
-    for folder in FOLDERS:
-        if entry := next(dest.walk(folder), None):
-            raise LimnerError(
-                f"{dest.uri(entry.key)} is in no Limner manifest, and files beside it could be overwritten; "
-                "choose another DEST"
-            )
-    dest.check_writable()
-    manifest.append(dest, manifest.to_table([]))
-    return found
+def check_own(dest: Store) -> None:
+    """Results are not mixed into folders that something else has filled."""
+    files = (entry for folder in FOLDERS for entry in dest.walk(folder) if not is_leftover(entry.key))
+    if not manifest.parts(dest) and (entry := next(files, None)):
+        raise LimnerError(
+            f"{dest.uri(entry.key)} is in no Limner manifest, and files beside it could be overwritten; "
+            "choose another DEST"
+        )
+
+
+@contextmanager
+def claimed(dest: Store) -> Iterator[Lease]:
+    """Inside the block no other run uses the destination, and nothing is left of one that was killed."""
+    with Lease(dest, CLAIMS) as lease:
+        journal.recover(dest)
+        for entry in dest.walk(MANIFEST):
+            if is_leftover(entry.key):
+                dest.delete(entry.key)
+        if not manifest.parts(dest):  # An empty manifest marks the destination as Limner's.
+            manifest.append(dest, manifest.to_table([]))
+        yield lease

@@ -31,7 +31,7 @@ def process(
     from .memory_need import worker_bytes
 
     is_pcf = settings.bank is not None
-    bytes_each = worker_bytes(orders, source, is_pcf)
+    bytes_each = worker_bytes(orders, source, is_pcf, settings.limits)
     with ray_session():
         # In the object store, a node's workers share one copy of the bank.
         pairs = [ray.put(pair) for pair in settings.bank.pairs()] if settings.bank else []

@@ -1,20 +1,22 @@
 """Takes decoded photos through the networks."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
 from PIL import Image
 
 from ..index.columns import Pair
-from ..models.alignment import align
+from ..models.alignment import FRAME, align
 from ..models.enlarger import GENERATORS, Enlarger
 from ..models.face_finder import Face, FaceFinder
 from ..models.generator import SCALE
 from ..models.precision import best_device, fastest_dtype
 from ..models.sketch_net import SketchNet
 from ..models.sketcher import Sketcher
+from ..models.small_faces import align_enlarging
+from ..models.weights import shipped
 from ..models.weights.format import load
 from .capacity import PRECISIONS, Capacity
 from .reader import Photo, to_image
@@ -27,9 +29,13 @@ from .writer import why_too_large
 class Result:
     faces: list[Face] = field(default_factory=list)  # Largest first. None are looked for if `aligned`.
     sketches: list[Image.Image] = field(default_factory=list)  # One for each face.
-    upscaled: Image.Image | None = None
+    upscaled_pages: list[Image.Image] = field(default_factory=list)  # Only a TIFF has more than one.
     not_upscaled: str | None = None  # Why not, if it was asked for.
     seconds: Seconds = field(default_factory=dict)
+
+    @property
+    def upscaled(self) -> Image.Image | None:
+        return self.upscaled_pages[0] if self.upscaled_pages else None
 
 
 @dataclass
@@ -40,7 +46,7 @@ class Work:
 
     @property
     def pixel_count(self) -> int:
-        return self.photo.width * self.photo.height
+        return self.photo.pixel_count
 
 
 def _one_channel_if_grey(pixels: np.ndarray) -> np.ndarray:
@@ -75,10 +81,17 @@ class Engine:
         capacity = capacity or Capacity()
         dtype = getattr(torch, PRECISIONS[capacity.precision]) if capacity.precision else None
         self._batch_size = capacity.batch_size
-        self._aligned, self._format = settings.aligned, settings.format
+        self._settings = settings
         self._batch_pixels = 2**18 if chosen.type == "cpu" else 2**22
         if "sketch" in settings.weights:
-            self._finder, self._sketcher = FaceFinder(chosen), _make_sketcher(settings, pairs, chosen, dtype)
+            self._finder, self._sketcher = (
+                FaceFinder(chosen, settings.min_face),
+                _make_sketcher(settings, pairs, chosen, dtype),
+            )
+            # Always the shipped one, so that sketches don't change with the other task's weights.
+            self._face_enlarger = Enlarger(
+                load(shipped("upscale"), *GENERATORS), chosen, dtype or fastest_dtype(chosen)
+            )
         if weights := settings.weights.get("upscale"):
             self._enlarger = Enlarger(load(weights, *GENERATORS), chosen, dtype or fastest_dtype(chosen))
 
@@ -104,30 +117,49 @@ class Engine:
         frames = [self._frames(work) for work in batch]
         with timed("sketch", *(work.result.seconds for work in batch), shares=[len(own) for own in frames]):
             sketches = iter(self._sketcher([frame for own in frames for frame in own]))
-        for work, own in zip(batch, frames, strict=True):
-            work.result.sketches = [Image.fromarray(next(sketches)) for _ in own]
+            for work, own in zip(batch, frames, strict=True):
+                work.result.sketches = [self._scaled(next(sketches)) for _ in own]
+
+    def _scaled(self, sketch: np.ndarray) -> Image.Image:
+        if (scale := self._settings.sketch_scale) == 1:
+            return Image.fromarray(sketch)
+        large = to_image(self._face_enlarger([sketch[..., None]])[0])
+        return large.resize((FRAME[0] * scale, FRAME[1] * scale), Image.Resampling.LANCZOS)
 
     def _frames(self, work: Work) -> list[np.ndarray]:
         with timed("find", work.result.seconds):
-            image = to_image(work.photo.on_white())
-            grey = image.convert("L")
-            if self._aligned:
-                return [align(grey, None)]
-            work.result.faces = self._finder(image)
-            return [align(grey, face) for face in work.result.faces]
+            images = [to_image(page.on_white()) for page in work.photo.pages]
+            greys = [image.convert("L") for image in images]
+            if self._settings.aligned:
+                return [align(grey, None) for grey in greys]
+            faces = [
+                replace(face, page=page) for page, image in enumerate(images) for face in self._finder(image)
+            ]
+            faces.sort(key=lambda face: -face.area)
+            work.result.faces = faces[:1] if self._settings.largest_face else faces
+            return [
+                align_enlarging(greys[face.page], face, self._face_enlarger) for face in work.result.faces
+            ]
 
     def _upscale(self, batch: Sequence[Work]) -> None:
         for work in batch:
-            size = work.photo.width * SCALE, work.photo.height * SCALE
-            work.result.not_upscaled = why_too_large(work.photo, *size, self._format)
+            work.result.not_upscaled = why_too_large(
+                work.photo, SCALE, self._settings.format, self._settings.limits
+            )
         batch = [work for work in batch if not work.result.not_upscaled]
         shares = [work.pixel_count for work in batch]
         with timed("upscale", *(work.result.seconds for work in batch), shares=shares):
-            enlarged = self._enlarger([_one_channel_if_grey(work.photo.pixels) for work in batch])
-            for work, pixels in zip(batch, enlarged, strict=True):
-                image = to_image(pixels)
-                if pixels.shape[2] < work.photo.pixels.shape[2]:
-                    image = image.convert("RGB")
-                if work.photo.alpha:
-                    image.putalpha(work.photo.alpha.resize(image.size, Image.Resampling.BICUBIC))
-                work.result.upscaled = image
+            pages = [_one_channel_if_grey(page.pixels) for work in batch for page in work.photo.pages]
+            enlarged = iter(self._enlarger(pages))
+            for work in batch:
+                work.result.upscaled_pages = [_like(page, next(enlarged)) for page in work.photo.pages]
+
+
+def _like(page: Photo, enlarged: np.ndarray) -> Image.Image:
+    """The enlargement with the page's channels and transparency."""
+    image = to_image(enlarged)
+    if enlarged.shape[2] < page.pixels.shape[2]:
+        image = image.convert("RGB")
+    if page.alpha:
+        image.putalpha(page.alpha.resize(image.size, Image.Resampling.BICUBIC))
+    return image

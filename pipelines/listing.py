@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from posixpath import splitext
 
 from ..cluster.storage import Entry, Store
 from .errors import LimnerError
-from .layout import FOLDERS, MANIFEST_PART
+from .layout import FOLDERS, MANIFEST_PART, REPORT, WORKINGS
 
 _PHOTO_SUFFIXES = frozenset(
     ".jpg .jpeg .jpe .jfif .mpo .png .tif .tiff .webp .heic .heif .hif .avif .bmp .gif .jp2 .j2k .jpx .jpf "
@@ -14,7 +14,8 @@ _PHOTO_SUFFIXES = frozenset(
 )
 # Photos that Limner cannot read. They are listed so that they fail by name, not vanish.
 UNSUPPORTED_SUFFIXES = frozenset(
-    ".3fr .arw .cr2 .cr3 .crw .dng .iiq .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f .jxl .psd".split()
+    ".3fr .arw .cr2 .cr3 .crw .dng .iiq .nef .nrw .orf .pef .raf .raw .rw2 .srw .x3f "
+    ".dcr .erf .fff .gpr .k25 .kdc .mef .mos .mrw .rwl .sr2 .srf .jxl .psd".split()
 )
 # Where systems keep deleted files and thumbnails.
 _SYSTEM_FOLDER = re.compile(
@@ -31,7 +32,7 @@ class Listing:
 
 
 def suffix(key: str) -> str:
-    return PurePosixPath(key).suffix.lower()
+    return splitext(key)[1].lower()
 
 
 def _is_photo(key: str) -> bool:
@@ -45,9 +46,14 @@ def _is_photo(key: str) -> bool:
 
 def _without_results(files: list[Entry]) -> list[Entry]:
     """Any run's results inside a source would be enlarged again, and then again."""
-    destinations = {found[1] for entry in files if (found := MANIFEST_PART.fullmatch(entry.key))}
-    results = tuple(f"{destination}{folder}/" for destination in destinations for folder in FOLDERS)
-    return [entry for entry in files if not entry.key.startswith(results)]
+    destinations = {
+        found[1]
+        for entry in files
+        if entry.key.endswith(".parquet") and (found := MANIFEST_PART.fullmatch(entry.key))
+    }
+    results = tuple(f"{place}{folder}/" for place in destinations for folder in (*FOLDERS, WORKINGS))
+    reports = {place + REPORT for place in destinations}
+    return [entry for entry in files if not entry.key.startswith(results) and entry.key not in reports]
 
 
 def list_photos(location: Store) -> Listing:

@@ -1,8 +1,11 @@
 """The choices that a job offers. It imports little, so the command's help can show them at once."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypedDict
 
+from ..cluster.storage import Location
 from .errors import UsageError, require_positive
 
 TASKS = ("sketch", "upscale")
@@ -25,3 +28,39 @@ class Style:
         for name, value in vars(self).items():
             if not 0 <= value < math.inf:
                 raise UsageError(f"{name.replace('_', ' ')} must be 0 or more, not {value}")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """They bound a worker's memory and time. A TIFF's pages count together."""
+
+    max_file_mb: float = 1000
+    max_megapixels: float = 250
+    max_enlarged_megapixels: float = 400  # A photo whose enlargement would have more is only sketched.
+    stall_seconds: float | None = None  # On one photo, before its worker is ended. It suits the engine.
+
+    def __post_init__(self) -> None:
+        require_positive(**vars(self))
+
+    @property
+    def digest(self) -> str:
+        return "/".join(
+            f"{limit:g}" for limit in (self.max_file_mb, self.max_megapixels, self.max_enlarged_megapixels)
+        )
+
+
+class Options(TypedDict, total=False):
+    """What to make of each photo. docs/running.md explains them."""
+
+    tasks: str | Iterable[str]
+    engine: str
+    bank: Location | None
+    style: Style | None
+    aligned: bool
+    min_face: int | None
+    largest_face: bool
+    sketch_scale: int
+    format: str | None
+    sketch_weights: Location | None
+    upscale_weights: Location | None
+    limits: Limits | None

@@ -9,13 +9,14 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from torch import Tensor
 
 from ..cluster.storage import Location, read_file
-from ..models import vgg
+from ..models import resnet, vgg
 from .errors import LimnerError, UsageError
 
 _REPOSITORIES = {
     "vgg16": "timm/vgg16.tv_in1k",
     "vgg19": "timm/vgg19.tv_in1k",
     "resnet18": "timm/resnet18.a1_in1k",
+    "resnet18-tv": "timm/resnet18.tv_in1k",  # For training, which must not learn to please the scorer's.
 }
 _FILE = "model.safetensors"
 
@@ -49,3 +50,11 @@ def fetch_vgg(choice: Location) -> bytes:
         return safetensors.torch.save(vgg.needed(fetch_pretrained(choice)))
     except KeyError as error:
         raise UsageError(f"{choice} is not VGG-16 or VGG-19 with torchvision's names") from error
+
+
+def fetch_resnet(choice: Location) -> bytes:
+    """Likewise."""
+    try:
+        return safetensors.torch.save(resnet.needed(fetch_pretrained(choice)))
+    except KeyError as error:
+        raise UsageError(f"{choice} is not ResNet-18 with torchvision's names") from error

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from PIL import Image
 from ..cluster.storage import Location, read_file
 from .engine import Engine, Result, Work
 from .errors import PhotoError, UsageError, as_limner_errors
-from .options import ENGINES, TASKS, Style
+from .options import Limits, Options
 from .reader import Photo, read_photo, to_image
 from .settings import Settings
 from .writer import encode_enlargement, encode_sketch
@@ -37,7 +37,7 @@ def _recorded(row: dict[str, Any]) -> Iterator[None]:
 
 
 @as_limner_errors()
-def _to_photo(given: Input) -> Photo:
+def _to_photo(given: Input, limits: Limits) -> Photo:
     if isinstance(given, str | os.PathLike):
         given = read_file(given)
     elif isinstance(given, np.ndarray):
@@ -49,7 +49,7 @@ def _to_photo(given: Input) -> Photo:
         raise PhotoError(
             f"a photo must be an image, an array, bytes or a location, not {type(given).__name__}"
         )
-    return read_photo(given)
+    return read_photo(given, limits)
 
 
 class Processor:
@@ -58,23 +58,9 @@ class Processor:
     The options are those of `run`. `device` is a torch device; by default CUDA if there is one.
     """
 
-    def __init__(
-        self,
-        *,
-        tasks: str | Iterable[str] = TASKS,
-        engine: str = ENGINES[0],
-        bank: Location | None = None,
-        style: Style | None = None,
-        aligned: bool = False,
-        format: str | None = None,
-        sketch_weights: Location | None = None,
-        upscale_weights: Location | None = None,
-        device: str | None = None,
-    ) -> None:
-        settings = Settings.from_options(
-            tasks, engine, aligned, sketch_weights, upscale_weights, bank, style, format
-        )
-        self._tasks, self._format = tuple(settings.weights), format
+    def __init__(self, *, device: str | None = None, **options: Unpack[Options]) -> None:
+        settings = Settings.from_options(**options)
+        self._tasks, self._format, self._limits = tuple(settings.weights), settings.format, settings.limits
         self._engine = Engine(settings, device)
 
     def process(self, photo: Input) -> Result:
@@ -84,7 +70,9 @@ class Processor:
     def process_many(self, photos: Iterable[Input]) -> list[Result]:
         """Several photos, in batches. Raises `PhotoError` at the first that cannot be read."""
         results = []
-        for batch in self._engine.batches(Work(_to_photo(photo), self._tasks) for photo in photos):
+        for batch in self._engine.batches(
+            Work(_to_photo(photo, self._limits), self._tasks) for photo in photos
+        ):
             self._engine(batch)
             results += [work.result for work in batch]
         return results
@@ -102,7 +90,7 @@ class Processor:
         def readable() -> Iterator[_RowWork]:
             for row, given in zip(rows, batch[column], strict=True):
                 with _recorded(row):
-                    yield _RowWork(_to_photo(given), self._tasks, row=row)
+                    yield _RowWork(_to_photo(given, self._limits), self._tasks, row=row)
 
         for group in self._engine.batches(readable()):
             self._engine(group)
@@ -112,7 +100,9 @@ class Processor:
                     work.row["error"] = result.not_upscaled
                     work.row["sketches"] = [encode_sketch(sketch) for sketch in result.sketches]
                     if result.upscaled:
-                        work.row["upscaled"] = encode_enlargement(result.upscaled, work.photo, self._format)
+                        work.row["upscaled"] = encode_enlargement(
+                            result.upscaled_pages, work.photo, self._format
+                        )
         results = pa.Table.from_pylist(rows, _COLUMNS)
         kept = {name: values for name, values in batch.items() if name != column}
         return kept | {name: results[name].combine_chunks() for name in _COLUMNS.names}

@@ -1,26 +1,24 @@
 """Turns a file into an upright, 8-bit, grey or RGB photo."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageFilter, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
+from ..cluster.errors import StorageError
+from .colour import profile_for
 from .errors import PhotoError
-from .metadata import Metadata, lasting_exif, upright_xmp
+from .metadata import Metadata, lasting_exif, lasting_iptc, lasting_texts, upright_xmp
+from .options import Limits
 
 pillow_heif.register_heif_opener(thumbnails=False)
-
-MAX_FILE_BYTES = 10**9
-MAX_MEGAPIXELS = 250
-# Pillow's own guard would stop at 179 megapixels, below some real scans. It warns above this figure and
-# refuses above twice it; `_opened` refuses in between.
-if Image.MAX_IMAGE_PIXELS:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_MEGAPIXELS * 10**6)
 
 # Only these decoders see a file, whatever its name. Pillow has others that start outside programs.
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "BMP", "GIF", "JPEG2000", "PPM")
@@ -35,7 +33,7 @@ _UPRIGHTING = {
     7: _Turn.TRANSVERSE,
     8: _Turn.ROTATE_90,
 }
-_WIDE_PRIMARIES = (9, 11, 12)  # BT.2020 and the two kinds of P3, as HEIF numbers them.
+_PREVIEW_OR_MASK = 0b101  # Of a TIFF directory's NewSubfileType.
 
 
 @dataclass
@@ -45,6 +43,15 @@ class Photo:
     format: str | None = None
     metadata: Metadata = field(default_factory=Metadata)
     notes: list[str] = field(default_factory=list)  # What was reduced or left out.
+    later_pages: list["Photo"] = field(default_factory=list)  # Of a TIFF.
+
+    @property
+    def pages(self) -> list["Photo"]:
+        return [self, *self.later_pages]
+
+    @property
+    def pixel_count(self) -> int:
+        return sum(page.width * page.height for page in self.pages)
 
     @property
     def width(self) -> int:
@@ -70,31 +77,59 @@ def to_image(pixels: np.ndarray) -> Image.Image:
 
 
 @contextmanager
-def _opened(source: bytes | Image.Image) -> Iterator[Image.Image]:
-    """The image with only its header read. Whatever goes wrong in the block becomes a `PhotoError`."""
+def _opened(source: BinaryIO | Image.Image, limits: Limits) -> Iterator[tuple[Image.Image, dict[int, int]]]:
+    """The image with only its headers read, and each page's pixels. Any trouble becomes a `PhotoError`."""
+    most = int(min(limits.max_megapixels, 10**6) * 10**6)
+    # Pillow's own guard would stop at 179 megapixels, below some real scans.
+    Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, most)
     try:
-        image = Image.open(io.BytesIO(source), formats=_FORMATS) if isinstance(source, bytes) else source
-        if image.width * image.height > MAX_MEGAPIXELS * 10**6:
+        if isinstance(source, Image.Image):
+            image, pages = source, {source.tell(): source.width * source.height}
+        else:
+            pages = _pages(image := Image.open(source, formats=_FORMATS))
+        if sum(pages.values()) > most:
             raise Image.DecompressionBombError
-        yield image
-    except PhotoError:
+        yield image, pages
+    except (PhotoError, StorageError):
         raise
     except UnidentifiedImageError as error:
-        raise PhotoError("not an image in a supported format" if source else "the file is empty") from error
+        raise PhotoError("not an image in a supported format") from error
     except Image.DecompressionBombError as error:
-        raise PhotoError(f"over the limit of {MAX_MEGAPIXELS} megapixels") from error
+        raise PhotoError(f"over the limit of {limits.max_megapixels:g} megapixels") from error
     except Exception as error:  # Decoders raise errors of every type on damaged files.
-        raise PhotoError(f"cannot be decoded: {error}") from error
+        raise PhotoError(f"cannot be decoded: {error or repr(error)}") from error
 
 
-def count_pixels(data: bytes) -> int:
-    with _opened(data) as image:
-        return image.width * image.height
+def _pages(image: Image.Image) -> dict[int, int]:
+    pages = {}
+    if isinstance(image, TiffImageFile):
+        for number in range(image.n_frames):
+            image.seek(number)
+            if not image.tag_v2.get(_Tag.NewSubfileType, 0) & _PREVIEW_OR_MASK:
+                pages[number] = image.width * image.height
+        image.seek(min(pages, default=0))
+    return pages or {image.tell(): image.width * image.height}
 
 
-def read_photo(source: bytes | Image.Image) -> Photo:
-    with _opened(source) as image:
-        return _decode(image)
+def count_pixels(file: BinaryIO, limits: Limits) -> int:
+    with _opened(file, limits) as (_, pages):
+        return sum(pages.values())
+
+
+def read_photo(source: bytes | Image.Image, limits: Limits | None = None) -> Photo:
+    if not source:
+        raise PhotoError("the file is empty")
+    given = io.BytesIO(source) if isinstance(source, bytes) else source
+    with _opened(given, limits or Limits()) as (image, pages):
+        photo = _decode(image)
+        for number in list(pages)[1:]:
+            image.seek(number)
+            photo.later_pages.append(page := _decode(image))
+            photo.notes += [note for note in page.notes if note not in photo.notes]
+        has_previews = image.format == "MPO" or (image.format == "TIFF" and given is not source)
+        if not has_previews and (frames := getattr(image, "n_frames", 1)) > 1:
+            photo.notes.append(f"only one of {frames} frames was used")
+        return photo
 
 
 def read_image(data: bytes) -> Image.Image:
@@ -102,36 +137,41 @@ def read_image(data: bytes) -> Image.Image:
     return to_image(read_photo(data).on_white())
 
 
+def _is_deep(image: Image.Image) -> bool:
+    """Pillow opens 16-bit colour as 8-bit, and then only its plan for decoding shows that."""
+    is_raw_deep = any(re.search(r";16B|65535", str(tile.args)) for tile in getattr(image, "tile", ()))
+    bits = max(getattr(image, "tag_v2", {}).get(_Tag.BitsPerSample, (8,))), image.info.get("bit_depth", 8)
+    return image.mode.startswith(("I", "F")) or is_raw_deep or max(bits) > 8
+
+
 def _decode(source: Image.Image) -> Photo:
     if not source.width * source.height:
         raise PhotoError("the image has no pixels")
-    notes = []
-    if source.format != "MPO" and (frames := getattr(source, "n_frames", 1)) > 1:
-        notes.append(f"only the first of {frames} frames or pages was used")
-    image, metadata = source, Metadata(None, upright_xmp(source), source.info.get("icc_profile"))
+    notes = ["reduced to 8 bits"] if _is_deep(source) else []
+    profile = source.info.get("icc_profile") or profile_for(
+        source.info.get("nclx_profile", {}).get("color_primaries")
+    )
+    image, metadata = source, Metadata(None, upright_xmp(source), profile)
     tiff_tags = dict(getattr(source, "tag_v2", {}))
     source.load()
     try:
         # Not `ImageOps.exif_transpose`, which rewrites every tag and fails on any that is mistyped.
         if (turn := _UPRIGHTING.get(source.getexif().get(_Tag.Orientation, 1))) is not None:
             image = source.transpose(turn)
-        metadata.exif = lasting_exif(source)
+        metadata.iptc, metadata.texts = lasting_iptc(source), lasting_texts(source)
+        metadata.exif = lasting_exif(source, metadata.texts)
     except Exception:  # Tags of the wrong type raise errors of every type.
-        notes.append("damaged EXIF tags were left out")
-    if (
-        source.info.get("nclx_profile", {}).get("color_primaries") in _WIDE_PRIMARIES
-        and not metadata.icc_profile
-    ):
-        notes.append("its wide colour space has no ICC profile, so the enlargement will show as sRGB")
+        notes.append("damaged EXIF or IPTC tags were left out")
 
     if image.mode.startswith(("I", "F")):
-        notes.append("reduced to 8 bits")
         image = _to_eight_bits(image, tiff_tags)
     elif image.mode in ("CMYK", "LAB"):
         notes.append(f"converted from {image.mode} to RGB")
         image, metadata.icc_profile = _to_srgb(image, metadata.icc_profile), None
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     alpha = None
+    if metadata.icc_profile and metadata.icc_profile[16:20] == b"GRAY" and mode == "RGB":
+        metadata.icc_profile = None  # Left by another page, or by whatever made the file colour.
     if image.has_transparency_data:
         image = image.convert("RGBA")
         alpha = image.getchannel("A")

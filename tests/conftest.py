@@ -82,3 +82,15 @@ def bank(studio, vgg_file):
 
     build_bank(studio / "photos", studio / "sketches", studio / "bank", aligned=True, vgg=vgg_file)
     return studio / "bank"
+
+
+@pytest.fixture(scope="session")
+def resnet_file(tmp_path_factory):
+    import safetensors.torch
+    import torch
+    from torchvision.models import resnet18
+
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("resnet") / "resnet.safetensors"
+    safetensors.torch.save_file(resnet18().state_dict(), path)
+    return path

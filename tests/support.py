@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageFilter, ImageOps
 
 from limner.cluster.storage import open_store
-from limner.pipelines.manifest import Manifest
+from limner.pipelines.manifest import Manifest, to_rows
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES, SHARED = ROOT / "examples", ROOT.parent / "shared"
@@ -79,11 +79,15 @@ def files(location):
 
 
 def pictures(dest):
-    return {key: data for key, data in files(dest).items() if not key.startswith("manifest/")}
+    return {
+        key: data
+        for key, data in files(dest).items()
+        if not key.startswith("manifest/") and key != "report.html"
+    }
 
 
 def rows(dest):
-    return Manifest(open_store(dest)).rows()
+    return {row.name: row for row in to_rows(Manifest(open_store(dest)).table)}
 
 
 def limner(*arguments, **options):

@@ -8,8 +8,8 @@ from support import astronaut, drawn, pair, portrait, psnr
 from limner.models.compact_generator import CompactGenerator
 from limner.models.content_net import ContentNet
 from limner.models.paper_generator import PaperGenerator
+from limner.models.resnet import ResnetStages
 from limner.models.sketch_net import SketchNet
-from limner.models.vgg import Vgg
 from limner.pipelines import Fcgan, Processor, Schedule, Style
 from limner.pipelines.training.batches import Batches
 from limner.pipelines.training.content import ContentRecipe
@@ -47,7 +47,7 @@ def test_examples_made_ahead_are_the_same():
 
 
 @pytest.mark.parametrize("model", ["fcgan", "paper", "content", "sketch"])
-def test_each_network_learns(faces, vgg_file, model):
+def test_each_network_learns(faces, resnet_file, model):
     torch.manual_seed(0)
     pairs = [from_pair(face, drawn(face)) for face in faces[::-1]]
     recipe = {
@@ -56,7 +56,9 @@ def test_each_network_learns(faces, vgg_file, model):
             [portrait(), astronaut(), pair()], PaperGenerator(8), Fcgan(width=8)
         ),
         "content": lambda: ContentRecipe(pairs, ContentNet()),
-        "sketch": lambda: SketchRecipe(pairs, [], SketchNet(), Vgg(safetensors.torch.load_file(vgg_file))),
+        "sketch": lambda: SketchRecipe(
+            pairs, [], SketchNet(), ResnetStages(safetensors.torch.load_file(resnet_file))
+        ),
     }[model]()
     loop = Loop(recipe, Schedule(160, 4, 2e-3), torch.device("cuda"))
     first, *_, last = (report.figures for report in loop.run(20))

@@ -1,22 +1,12 @@
 import json
 
 import pytest
-import safetensors.torch
 import torch
 from PIL import Image, ImageFilter
 from support import astronaut, limner, portrait, psnr
-from torchvision.models import resnet18
 
-from limner.models.sketch_scores import frechet_distance
+from limner.models.sketch_losses import frechet_distance
 from limner.pipelines import LimnerError, evaluate_sketches, evaluate_upscales
-
-
-@pytest.fixture(scope="module")
-def resnet_file(tmp_path_factory):
-    torch.manual_seed(0)
-    path = tmp_path_factory.mktemp("resnet") / "resnet.safetensors"
-    safetensors.torch.save_file(resnet18().state_dict(), path)
-    return path
 
 
 def test_the_command_tells_a_copy_from_a_blur_and_from_other_faces(studio, resnet_file, tmp_path):

@@ -1,5 +1,6 @@
 """An ordinary file, as people really save it, gives the same result as a clean one."""
 
+import io
 import struct
 import zlib
 
@@ -7,8 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, ImageCms, PngImagePlugin
-from support import difference, opened, portrait, psnr, saved
+from PIL import ExifTags, Image, ImageCms, ImageSequence, IptcImagePlugin, PngImagePlugin
+from support import difference, no_face, opened, portrait, psnr, saved
 
 from limner.pipelines import PhotoError
 from limner.pipelines.reader import read_photo
@@ -84,7 +85,54 @@ def test_xmp_is_kept_without_its_rotation(kind):
     xmp, text = '<x:xmpmeta dc:title="Grâce" tiff:Orientation="6"/>', PngImagePlugin.PngInfo()
     text.add_itxt("XML:com.adobe.xmp", xmp)
     photo = read_photo(saved(portrait(), kind, xmp=xmp.encode(), pnginfo=text, tiffinfo={700: xmp.encode()}))
-    assert opened(encode_enlargement(portrait(), photo)).info["xmp"].decode() == xmp.replace("6", "1")
+    assert opened(encode_enlargement([portrait()], photo)).info["xmp"].decode() == xmp.replace("6", "1")
+
+
+@pytest.mark.parametrize("kind", ["jpeg", "png", "tiff", "webp"])
+def test_captions_in_iptc_and_in_png_text_reach_every_format(kind):
+    records = {120: "Grâce".encode("cp1252"), 116: "© Navy".encode(), 25: b"admiral"}
+    iptc = b"".join(struct.pack(">BBBH", 28, 2, tag, len(text)) + text for tag, text in records.items())
+    segment = b"Photoshop 3.0\08BIM\4\4\0\0" + struct.pack(">I", len(iptc)) + iptc
+    text = PngImagePlugin.PngInfo()
+    text.add_text("Description", "Grâce")
+    text.add_text("Copyright", "© Navy")
+    for data in (
+        saved(portrait(), "JPEG", extra=b"\xff\xed" + struct.pack(">H", len(segment) + 2) + segment),
+        saved(portrait(), "TIFF", tiffinfo={ExifTags.Base.IPTCNAA: iptc}),
+        saved(portrait(), pnginfo=text),
+    ):
+        large = opened(encode_enlargement([portrait()], read_photo(data), kind))
+        tags = ExifTags.Base.ImageDescription, ExifTags.Base.Copyright
+        assert [large.getexif()[tag].encode("latin-1").decode() for tag in tags] == ["Grâce", "© Navy"]
+        if kind in ("jpeg", "tiff") and opened(data).format != "PNG":
+            assert IptcImagePlugin.getiptcinfo(large)[2, 25] == b"admiral"
+
+
+def test_a_wide_colour_space_given_by_number_becomes_a_profile():
+    numbers = {"color_primaries": 12, "transfer_characteristics": 13, "matrix_coefficients": 6}
+    photo = read_photo(saved(Image.new("RGB", (64, 64), (200, 100, 50)), "HEIF", quality=95, **numbers))
+    profile, srgb = io.BytesIO(photo.metadata.icc_profile), ImageCms.createProfile("sRGB")
+    shown = ImageCms.profileToProfile(Image.fromarray(photo.pixels), profile, srgb)
+    assert difference(shown, [215, 93, 31]).max() <= 4  # By the published matrix from Display P3.
+
+
+def test_each_page_of_a_tiff_is_enlarged_and_sketched_but_not_its_preview(processor):
+    pages = [no_face(), portrait().resize((60, 70)), portrait().convert("L")]
+    pages[1].encoderinfo = {"tiffinfo": {ExifTags.Base.NewSubfileType: 1}}
+    data = saved(pages[0], "TIFF", save_all=True, append_images=pages[1:])
+    large = enlarged(processor, data)
+    assert [(page.mode, page.size) for page in ImageSequence.Iterator(large)] == [
+        ("RGB", (560, 1000)),
+        ("L", (688, 800)),
+    ]
+    assert [face.page for face in processor.process(data).faces] == [1]
+
+
+def test_what_is_reduced_is_noted():
+    frames = saved(portrait(), "GIF", save_all=True, append_images=[portrait().rotate(9)])
+    assert read_photo(frames).notes == ["only one of 2 frames was used"]
+    deep = b"P6 1 1 65535 " + bytes(6), saved(Image.new("I;16", (1, 1)))
+    assert [read_photo(data).notes for data in deep] == [["reduced to 8 bits"]] * 2
 
 
 def test_a_mistyped_tag_does_not_cost_a_turned_photo():
@@ -113,8 +161,8 @@ def test_a_hidden_colour_does_not_fringe_the_edge(processor):
 
 def test_metadata_that_cannot_be_written_does_not_cost_the_photo():
     photo = read_photo(saved(portrait(), "HEIF", xmp=b"<x>" + b" " * 70_000 + b"</x>"))
-    assert opened(encode_enlargement(portrait(), photo)).format == "JPEG"
-    assert photo.notes == ["EXIF and XMP were left out: JPEG could not hold them"]
+    assert opened(encode_enlargement([portrait()], photo)).format == "JPEG"
+    assert photo.notes == ["captions and dates were left out: JPEG could not hold them"]
 
 
 def test_transparency_is_kept_and_is_white_behind_a_sketch(processor):

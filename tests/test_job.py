@@ -24,7 +24,7 @@ from support import (
 )
 
 from limner.cluster.storage import open_store
-from limner.pipelines import LimnerError, run, status
+from limner.pipelines import Selection, manifest, preview, run, status
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -156,31 +156,65 @@ def test_odd_files_fail_alone(photos, tmp_path):
     assert "caf%E9.jpg" in rows(tmp_path / "out")
 
 
-def test_a_photo_that_kills_its_worker_fails_alone(photos, tmp_path, monkeypatch):
-    from limner.cluster.folder import FolderStore
-    from limner.pipelines import job
+def test_an_unreadable_photo_waits_for_a_change_but_an_io_error_does_not(photos, tmp_path):
+    dest = tmp_path / "out"
+    (photos / "cut.jpg").write_bytes(ARCHIVE["cut.jpg"])
+    (photos / "link.jpg").symlink_to(tmp_path / "nowhere")
 
-    class Deadly(FolderStore):
-        def read(self, key):
-            return os._exit(1) if key == "deadly.jpg" else super().read(key)
+    def planned(**options):
+        return [one.name for one in preview(photos, dest, **options).planned]
 
-    (photos / "deadly.jpg").write_bytes(b"x")  # Small, so it shares a shard with the next photo.
-    monkeypatch.setattr(job, "open_store", Deadly)
-    summary = run(photos, tmp_path / "out", tasks="upscale")
-    assert (summary.done, summary.failed) == (1, 1)
-    assert "its worker died" in rows(tmp_path / "out")["deadly.jpg"].reason
+    assert run(photos, dest).failed == 2
+    assert planned() == planned(format="png", selection=Selection(exclude="grace.jpg")) == ["link.jpg"]
+    assert planned(selection=Selection(retry_failed=True)) == ["cut.jpg", "link.jpg"]
+    (photos / "link.jpg").unlink()
+    finished = limner("run", photos, dest, "--json")
+    assert (finished.returncode, json.loads(finished.stdout)["failed_before"]) == (0, 1)
+    assert "cut.jpg: cannot be decoded" in limner("status", dest, "--all").stdout
+    portrait().save(photos / "cut.jpg")
+    assert planned() == ["cut.jpg"]
 
 
-def test_a_destination_that_breaks_ends_the_run_with_its_cause(photos, s3_client, bucket):
-    s3_client.create_bucket(Bucket=(doomed := f"{bucket}-doomed"))
+def test_files_that_limner_did_not_write_are_never_touched(photos, tmp_path):
+    dest = tmp_path / "out"
+    pair().save(photos / "two.png")
+    portrait().save(photos / "unrecorded.png")
+    run(photos, dest)
+    mine = {
+        "upscaled/grace.jpg": b"retouched",
+        "sketches/two.png.1.png": b"kept",
+        "upscaled/new.jpg": b"mine",
+    }
+    for key, data in mine.items():
+        (dest / key).write_bytes(data)
+    assert preview(photos, dest).photos == 0
+    kept = [row for name, row in rows(dest).items() if name != "unrecorded.png"]
+    for part in (dest / "manifest").iterdir():
+        part.unlink()
+    manifest.append(open_store(dest), manifest.to_table(kept))
+    for name in ("grace.jpg", "two.png", "new.jpg"):
+        astronaut().save(photos / name)
 
-    def remove_bucket(progress):
-        for item in s3_client.list_objects_v2(Bucket=doomed)["Contents"]:
-            s3_client.delete_object(Bucket=doomed, Key=item["Key"])
-        s3_client.delete_bucket(Bucket=doomed)
+    summary = run(photos, dest)
+    assert [problem.name for problem in summary.problems] == ["grace.jpg", "new.jpg"]
+    assert all("a file that is not Limner's is there" in problem.reason for problem in summary.problems)
+    assert summary.done == 2
+    assert mine.items() <= pictures(dest).items()
 
-    with pytest.raises(LimnerError, match=rf"^the run stopped: cannot write s3://{doomed}/.*NoSuchBucket\)$"):
-        run(photos, f"s3://{doomed}", tasks="upscale", on_progress=remove_bucket)
+
+def test_limits_refuse_a_photo_or_only_its_enlargement(location, tmp_path):
+    store = open_store(location)
+    store.write("grace.jpg", saved(portrait(), "JPEG"))
+    store.write("scan.tif", saved(portrait().resize((2500, 2500)), "TIFF"))
+    store.write("heavy.bmp", bytes(21 * 10**6))
+    options = "--max-file-mb 20 --max-megapixels 6 --max-enlarged-megapixels 0.5".split()
+    finished = limner("run", location, tmp_path / "out", *options)
+    assert finished.stdout.splitlines()[-3:] == [
+        "heavy.bmp: the file is over the limit of 20 MB",
+        "scan.tif: over the limit of 6 megapixels",
+        "grace.jpg: not enlarged: 688x800 is over the limit of 0.5 megapixels",
+    ]
+    assert list(pictures(tmp_path / "out")) == ["sketches/grace.jpg.0.png"]
 
 
 def test_a_terminal_gets_a_bar(photos, tmp_path):

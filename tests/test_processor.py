@@ -4,7 +4,9 @@ import sys
 import numpy as np
 import pytest
 import ray.data
-from support import astronaut, difference, no_face, opened, portrait, psnr, saved
+import torch
+from PIL import Image
+from support import astronaut, difference, no_face, opened, pair, portrait, psnr, saved
 
 from limner.pipelines import PhotoError, Processor, UsageError
 
@@ -24,7 +26,34 @@ def test_a_result_does_not_depend_on_its_batch(processor):
     for image, batched in zip(images, processor.process_many(images), strict=True):
         alone = processor.process(image)
         assert psnr(alone.upscaled, batched.upscaled) > 50
-        assert all(psnr(*both) > 40 for both in zip(alone.sketches, batched.sketches, strict=True))
+        assert alone.sketches == batched.sketches
+
+
+def test_a_sketch_does_not_depend_on_the_workers_threads(processor):
+    threads, sketches = torch.get_num_threads(), []
+    for count in (1, 3):
+        torch.set_num_threads(count)
+        sketches.append(processor.process(portrait().resize((86, 100))).sketches)
+    torch.set_num_threads(threads)
+    assert sketches[0] == sketches[1] != []
+
+
+def test_options_choose_among_the_faces(processor):
+    large, small = processor.process(pair()).faces
+    between = round((large.box[3] - large.box[1] + small.box[3] - small.box[1]) / 2)
+    for options in ({"largest_face": True}, {"min_face": between}):
+        (face,) = Processor(tasks="sketch", **options).process(pair()).faces
+        assert face.box[0] > 216
+    tiny = astronaut().resize((43, 50), Image.LANCZOS)
+    assert len(Processor(tasks="sketch", min_face=14).process(tiny).sketches) == 1
+
+
+def test_a_sketch_for_print_is_the_same_drawing_with_sharper_strokes(processor):
+    (usual,), (large,) = (one.process(portrait()).sketches for one in (processor, Processor(sketch_scale=4)))
+    assert (large.mode, large.size) == ("L", (800, 1000))
+    assert psnr(large.resize(usual.size), usual) > 30
+    edges = [np.diff(np.asarray(one, float)).var() for one in (large, usual.resize(large.size))]
+    assert edges[0] > 1.2 * edges[1]
 
 
 def test_aligned_photos_are_drawn_without_a_search():

@@ -53,7 +53,7 @@ def test_the_content_of_a_crop_is_that_crop_of_the_content(faces):
 
 
 def test_columns_are_cut_from_the_matched_sketches_own_feature_maps(bank, vgg):
-    settings = Settings.from_options("sketch", "pcf", True, None, None, bank, None)
+    settings = Settings.from_options(tasks="sketch", engine="pcf", aligned=True, bank=bank)
     pairs = list(settings.bank.pairs())
     matches = np.random.default_rng(0).integers(0, 3 * 324, 324)
     sketcher = PcfSketcher(settings, pairs, torch.device("cpu"), torch.float32)

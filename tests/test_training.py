@@ -14,8 +14,8 @@ from limner.models.content_net import ContentNet
 from limner.models.discriminator import Discriminator, next_k
 from limner.models.paper_generator import PaperGenerator
 from limner.models.precision import best_device
+from limner.models.resnet import ResnetStages
 from limner.models.sketch_net import SketchNet
-from limner.models.vgg import Vgg
 from limner.pipelines import Fcgan, Schedule
 from limner.pipelines.training.batches import Batches
 from limner.pipelines.training.content import ContentRecipe
@@ -107,11 +107,11 @@ def test_the_content_network_learns_the_artists_lines(faces, optimiser, rate):
     assert report.figures["validation_loss"] < 0.9 * before
 
 
-def test_the_sketch_network_learns_the_artists_way(faces, vgg_file):
+def test_the_sketch_network_learns_the_artists_way(faces, resnet_file):
     torch.manual_seed(0)
     network = SketchNet((8, 16), (0, 1), (1,))
-    vgg = Vgg(safetensors.torch.load_file(vgg_file))
-    recipe = SketchRecipe([from_pair(face, drawn(face)) for face in faces[::-1]], [], network, vgg)
+    resnet = ResnetStages(safetensors.torch.load_file(resnet_file))
+    recipe = SketchRecipe([from_pair(face, drawn(face)) for face in faces[::-1]], [], network, resnet)
     before = recipe.validate().scores["validation_loss"]
     (report,) = Loop(recipe, Schedule(60, 2, 5e-3), best_device()).run(60)
     assert report.figures["validation_loss"] < 0.8 * before

@@ -130,7 +130,7 @@ def test_fine_tuning_to_s3_skips_bad_files_and_a_second_call_resumes(cluster, ph
         train_fcgan([photos], s3, **options | {"schedule": Schedule(5, 4, 1e-5), "fcgan": Fcgan(clean=True)})
 
 
-def test_the_command_trains_a_sketch_network_that_runs(cluster, faces, vgg_file, photos, tmp_path):
+def test_the_command_trains_a_sketch_network_that_runs(cluster, faces, resnet_file, photos, tmp_path):
     mask = Image.new("L", FRAME)
     ImageDraw.Draw(mask).ellipse((10, 10, 190, 290), 255)
     for folder in ("faces", "sketches", "masks", "unpaired-masks"):
@@ -150,8 +150,8 @@ def test_the_command_trains_a_sketch_network_that_runs(cluster, faces, vgg_file,
         3,
         "--batch-size",
         2,
-        "--vgg",
-        vgg_file,
+        "--resnet",
+        resnet_file,
         cwd=tmp_path,
     )
     assert (finished.returncode, finished.stderr) == (0, "")
@@ -161,10 +161,10 @@ def test_the_command_trains_a_sketch_network_that_runs(cluster, faces, vgg_file,
     assert np.asarray(processor.process(portrait()).sketches[0]).min() < 255
 
 
-def test_too_little_data_is_said_plainly(cluster, vgg_file, photos, tmp_path):
+def test_too_little_data_is_said_plainly(cluster, resnet_file, photos, tmp_path):
     with pytest.raises(LimnerError, match=r"^training needs two photos of at least 128x128"):
         train_fcgan([photos], tmp_path / "out")
     (tmp_path / "sketches").mkdir()
     portrait().save(tmp_path / "sketches/other.png")
     with pytest.raises(LimnerError, match="no photo has a partner"):
-        train_sketch(photos, tmp_path / "sketches", tmp_path / "out", vgg=vgg_file)
+        train_sketch(photos, tmp_path / "sketches", tmp_path / "out", resnet=resnet_file)

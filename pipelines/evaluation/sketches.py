@@ -5,14 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
+import safetensors.torch
 from PIL import Image
 
 from ...cluster.storage import Location, open_store
 from ...models.alignment import FRAME
-from ...models.sketch_scores import Texture, frechet_distance, ranks
-from ..errors import LimnerError, UsageError, as_limner_errors
+from ...models.resnet import ResnetStages
+from ...models.sketch_losses import frechet_distance
+from ...models.sketch_scores import ranks, texture
+from ..errors import LimnerError, as_limner_errors
 from ..listing import Listing, list_photos
-from ..pretrained import fetch_pretrained
+from ..pretrained import fetch_resnet
 from .common import check_sheet, partners, read, shown_of, ssim, write_sheet
 
 
@@ -52,15 +55,12 @@ def evaluate_sketches(
         (str(location), _read(listing, partners(reference, listing, "the artist's sketches")))
         for location, listing in zip(results, listings, strict=True)
     ]
-    try:
-        texture = Texture(fetch_pretrained(resnet))
-    except RuntimeError as error:
-        raise UsageError(f"{resnet} is not ResNet-18 with torchvision's names") from error
-    artists_texture, scores = texture.moments(wanted), []
+    judge = ResnetStages(safetensors.torch.load(fetch_resnet(resnet)))
+    artists_texture, scores = texture(judge, wanted), []
     for label, sketches in made:
         places = ranks(wanted, sketches)
         rank1, rank5, rank10 = (round(100 * float(np.mean(places <= most)), 1) for most in (1, 5, 10))
-        distance = max(0, frechet_distance(artists_texture, texture.moments(sketches)))
+        distance = max(0, frechet_distance(artists_texture, texture(judge, sketches)).item())
         similarity = round(float(np.mean(list(map(ssim, wanted, sketches)))), 4)
         scores.append(SketchScores(label, len(wanted), rank1, rank5, rank10, similarity, round(distance, 2)))
     if sheet is not None:

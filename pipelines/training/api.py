@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...cluster.storage import Location, open_store
 from ..errors import UsageError, as_limner_errors
 from ..listing import Listing, list_photos
-from ..pretrained import fetch_vgg
+from ..pretrained import fetch_resnet
 from ..weights import fetch_weights
 from .launch import Listener, Trained, launch
 from .settings import CONTENT_SCHEDULE, SKETCH_SCHEDULE, Fcgan, Resources, Schedule
@@ -62,7 +62,7 @@ def train_sketch(
     masks: Location | None = None,
     unpaired: Location | None = None,
     unpaired_masks: Location | None = None,
-    vgg: Location = "vgg16",
+    resnet: Location = "resnet18-tv",
     schedule: Schedule = SKETCH_SCHEDULE,
     resources: Resources | None = None,
     start_from: Location | None = None,
@@ -70,16 +70,16 @@ def train_sketch(
 ) -> Trained:
     """Train the sketch network on aligned photos and an artist's sketches of them, paired by name.
 
-    `masks` (white on the person) let the pairs be seen on other backgrounds. `unpaired` photos, with
-    `unpaired_masks`, show it faces unlike the pairs'. `vgg`, for the loss, is "vgg16", "vgg19"
-    or a file. Calling it again with the same `out` resumes.
+    `masks` (white on the person) are more exact than the sketches' outlines, which serve otherwise.
+    `unpaired` photos, with `unpaired_masks`, show it faces unlike the pairs'. `resnet`, for the loss,
+    can be a file. Calling it again with the same `out` resumes.
     """
     if bool(unpaired) != bool(unpaired_masks):
         raise UsageError("unpaired photos and unpaired masks go together; give both or neither")
     source = SketchSource(
         [_listing(location) for location in (photos, sketches, masks) if location is not None],
         [_listing(location) for location in (unpaired, unpaired_masks) if location],
-        fetch_vgg(vgg),
+        fetch_resnet(resnet),
         fetch_weights("sketch", start_from) if start_from else None,
     )
     return launch(source, open_store(out), schedule, resources or Resources(), listener)

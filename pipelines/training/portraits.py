@@ -9,6 +9,7 @@ from PIL import Image, ImageFilter
 from ...models.alignment import FRAME, align, placement, warp
 from ...models.face_finder import FaceFinder
 from ...models.sketch_net import FACE_AREA
+from ...models.studio import inked_person
 from ..errors import PhotoError
 from ..scans import clean_sketch
 
@@ -21,7 +22,7 @@ class Portrait:
 
     photo: Image.Image
     covered: Image.Image  # White where the photo reaches.
-    person: Image.Image | None  # White on the person.
+    person: Image.Image  # White on the person.
     sketch: Image.Image
 
 
@@ -41,10 +42,12 @@ def _from_ink(ink: np.ndarray) -> Image.Image:
 def from_pair(photo: Image.Image, sketch: Image.Image, mask: Image.Image | None = None) -> Portrait:
     """A photo and an artist's sketch of it, both aligned already."""
     grey, covered = map(Image.fromarray, align(photo.convert("L"), None))
-    ink = to_ink(clean_sketch(sketch))[0].numpy()
-    person = mask and mask.convert("L").resize(FRAME)
-    if person:  # Marks far from the person are the scan's edges, which a network would learn to draw.
-        ink *= (_blurred(person, 7) * 25).clip(0, 1)
+    sketch = clean_sketch(sketch)
+    if mask is None:
+        return Portrait(grey, covered, Image.fromarray(inked_person(np.asarray(sketch))), sketch)
+    person = mask.convert("L").resize(FRAME)
+    # Marks far from the person are the scan's edges, which a network would learn to draw.
+    ink = to_ink(sketch)[0].numpy() * (_blurred(person, 7) * 25).clip(0, 1)
     return Portrait(grey, covered, person, _from_ink(ink))
 
 
@@ -73,12 +76,15 @@ def _guide(photo: Image.Image, covered: Image.Image, person: Image.Image) -> Ima
     sharp, near, wide = within_person(0.9), within_person(2.2), within_person(6)
     graininess = np.percentile(np.abs(near - sharp)[FACE_AREA], 35)
     valleys = 2.6 * (near - sharp - 1.7 * graininess) + 0.7 * (wide - sharp)
-    lines = (valleys / (depth * 0.7 + 0.3 * (near - deepest).clip(0.05))).clip(0)
+    y, x = np.ogrid[: FRAME[1], : FRAME[0]]
+    eyes = np.exp(
+        -((((abs(x - 100) - 25) / 13) ** 2 + ((y - 125) / 7) ** 2) ** 2)
+    )  # An artist stresses them.
+    lines = (valleys * (1 + 0.9 * eyes) / (depth * 0.7 + 0.3 * (near - deepest).clip(0.05))).clip(0)
 
     # Dark hair is shaded fully, shadows on the face and dark clothes only lightly.
-    y, x = np.ogrid[: FRAME[1], : FRAME[0]]
     off_face = (np.hypot((x - 100) / 48, (y - 148) / 62) * 4 - 3.2).clip(0, 1)
-    weight = (0.42 + 0.22 * off_face) * np.interp(y, [175, 225], [1, 0.5])
+    weight = (0.34 + 0.32 * off_face + 0.2 * eyes) * np.interp(y, [175, 225], [1, 0.5])
     shade = weight * (((lit - within_person(1.5)) / depth - 0.1) / 0.9).clip(0, 1) ** 1.4
 
     inside = _blurred(person, 0.9)

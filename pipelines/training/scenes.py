@@ -4,7 +4,7 @@ import cmath
 from string import ascii_letters
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageFilter, ImageOps
 
 from ...models.alignment import EYE_MIDPOINT, FRAME, warp
 from .damage import grain, jpeg
@@ -13,18 +13,19 @@ from .portraits import Portrait
 
 def posed(portrait: Portrait, rng: np.random.Generator) -> Portrait:
     """Mirrored, shifted and sometimes turned a little, as the face finder's error would leave it."""
-    # Resampling softens the artist's strokes, so half the time only whole pixels are moved.
-    step = cmath.rect(rng.uniform(0.9, 1), rng.normal(0, 0.04)) if rng.uniform() < 0.5 else 1 + 0j
+    # Resampling softens the artist's strokes, so mostly only whole pixels are moved.
+    step = cmath.rect(rng.uniform(0.9, 1), rng.normal(0, 0.04)) if rng.uniform() < 0.3 else 1 + 0j
     origin = EYE_MIDPOINT * (1 - step) + complex(*rng.integers(-2, 3, 2))
     mirror = rng.uniform() < 0.5
 
     def move(image: Image.Image) -> Image.Image:
-        return warp(ImageOps.mirror(image) if mirror else image, origin, step)
+        image = ImageOps.mirror(image) if mirror else image
+        if step == 1:
+            return image.crop((origin.real, origin.imag, origin.real + FRAME[0], origin.imag + FRAME[1]))
+        return warp(image, origin, step)
 
     sketch = ImageOps.invert(move(ImageOps.invert(portrait.sketch)))
-    return Portrait(
-        move(portrait.photo), move(portrait.covered), portrait.person and move(portrait.person), sketch
-    )
+    return Portrait(move(portrait.photo), move(portrait.covered), move(portrait.person), sketch)
 
 
 def _cluttered(backdrop: Image.Image, rng: np.random.Generator) -> Image.Image:
@@ -50,18 +51,21 @@ def _cluttered(backdrop: Image.Image, rng: np.random.Generator) -> Image.Image:
 
 def on_background(portrait: Portrait, other: Portrait | None, rng: np.random.Generator) -> Portrait:
     """The person in front of a wall in uneven light or a corner of another photo, perhaps with clutter."""
-    if portrait.person is None:
-        return portrait
     tones = rng.uniform(0, 255) + rng.normal(0, rng.uniform(0, 40), rng.integers(2, 6, 2).tolist())
     backdrop = Image.fromarray(tones.clip(0, 255).astype(np.uint8)).resize(FRAME)
     if other and rng.uniform() < 0.6:
         left = int(rng.choice([0, FRAME[0] - 55]))
         box = (left, 0, left + 55, int(rng.integers(70, 190)))
         backdrop.paste(other.photo.crop(box).resize(FRAME), mask=other.covered.crop(box).resize(FRAME))
+    elif other and rng.uniform() < 0.5:  # A neighbour in a group.
+        beside = int(rng.choice([-1, 1]) * rng.integers(95, 140)), int(rng.integers(-60, 60))
+        backdrop.paste(other.photo, beside, other.person)
     if rng.uniform() < 0.5:
         backdrop = _cluttered(backdrop, rng)
     # Shrunk, so that no fringe of the studio's backdrop gives the outline away.
-    matte = portrait.person.filter(ImageFilter.GaussianBlur(1.2)).point(lambda value: 2 * value - 255)
+    matte = portrait.person.filter(ImageFilter.BoxBlur(1.7)).point(
+        [max(0, 2 * level - 255) for level in range(256)]
+    )
     return Portrait(
         Image.composite(portrait.photo, backdrop, matte), portrait.covered, matte, portrait.sketch
     )
@@ -74,7 +78,25 @@ def cut_off(portrait: Portrait, rng: np.random.Generator) -> Portrait:
     ImageDraw.Draw(kept).rectangle((left, top, FRAME[0] - right, FRAME[1] - bottom), 255)
     covered = Image.composite(portrait.covered, kept, kept)
     sketch = Image.composite(portrait.sketch, Image.new("L", FRAME, 255), kept)
-    return Portrait(portrait.photo, covered, portrait.person, sketch)
+    return Portrait(portrait.photo, covered, ImageChops.multiply(portrait.person, kept), sketch)
+
+
+def mounted(portrait: Portrait, rng: np.random.Generator) -> Portrait:
+    """Behind the oval or square window of a mount, or within a print's border."""
+    box = np.add([0, 0, *FRAME], rng.uniform([-25, -20, -28, -25], [28, 45, 25, 40])).tolist()
+    window = Image.new("L", FRAME)
+    mount = Image.new("L", FRAME, int(rng.choice([rng.integers(256), rng.integers(225, 256)])))
+    shape = rng.choice(["ellipse", "rectangle"])
+    getattr(ImageDraw.Draw(window), shape)(box, 255)
+    rim = np.add(box, np.multiply([-1, -1, 1, 1], rng.uniform(0, 9))).tolist()
+    getattr(ImageDraw.Draw(mount), shape)(rim, None, int(rng.integers(256)), int(rng.integers(1, 7)))
+    window = window.filter(ImageFilter.BoxBlur(rng.uniform(0.7, 2) ** 2))
+    return Portrait(
+        Image.composite(portrait.photo, mount.filter(ImageFilter.BoxBlur(0.7)), window),
+        portrait.covered,
+        ImageChops.multiply(portrait.person, window),
+        Image.composite(portrait.sketch, Image.new("L", FRAME, 255), window),
+    )
 
 
 def retoned(photo: Image.Image, strength: float, rng: np.random.Generator) -> Image.Image:

@@ -1,35 +1,35 @@
 """Teaches the sketch network an artist's style from pairs, and real photos' variety from guides."""
 
 from collections.abc import Sequence
-from statistics import fmean
+from dataclasses import replace
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ...models.alignment import FRAME
 from ...models.precision import channels_last
-from ...models.sketch_losses import stroke_error, tone_error
+from ...models.resnet import ResnetStages
+from ...models.sketch_losses import CELL, stroke_error, tone_error
 from ...models.sketch_net import SketchNet
-from ...models.vgg import Vgg
 from . import scenes
 from .portraits import PAIRS, Portrait, to_ink
 from .recipe import Recipe, Validation
 from .split import Split
 
-_STROKE_WEIGHT = 0.24
-_CROP = 96  # Strokes are judged on one crop of each sketch: VGG costs more than the network that it teaches.
-_VALIDATION_CORNERS = ((4, 30), (100, 30), (4, 126), (100, 126))
+_STROKE_WEIGHT = 0.1
+_MATTES_EACH = 3  # Further faces in each example, which only teach the person from the background.
+_CROP = tuple(side // CELL * CELL for side in FRAME)  # It moves about, so no stride's pattern can pay.
 
 
-def _face(photo: Image.Image, covered: Image.Image) -> Tensor:
-    return torch.from_numpy(np.array([photo, covered]))
+def _face(portrait: Portrait) -> Tensor:
+    return torch.from_numpy(np.array([portrait.photo, portrait.covered]))
 
 
 def _crops(sketches: Tensor, corners: Tensor) -> Tensor:
-    places = zip(sketches, corners.tolist(), strict=True)
-    return torch.stack([ink[:, top : top + _CROP, left : left + _CROP] for ink, (left, top) in places])
+    places, (width, height) = zip(sketches, corners.tolist(), strict=True), _CROP
+    return torch.stack([ink[:, top : top + height, left : left + width] for ink, (left, top) in places])
 
 
 class SketchRecipe(Recipe):
@@ -38,10 +38,10 @@ class SketchRecipe(Recipe):
         pairs: Sequence[Portrait | None],
         unpaired: Sequence[Portrait | None],
         generator: SketchNet,
-        vgg: Vgg,
+        resnet: ResnetStages,
     ) -> None:
         super().__init__(generator)
-        self._vgg, self._pairs = vgg, Split(pairs, PAIRS, most_held=12)
+        self._resnet, self._pairs = resnet, Split(pairs, PAIRS, most_held=12)
         self._unpaired = Split(unpaired, "unpaired photos with a face and a mask", 0) if unpaired else None
 
     def _pick_unpaired(self, rng: np.random.Generator) -> Portrait | None:
@@ -52,48 +52,66 @@ class SketchRecipe(Recipe):
                 return portrait
         return None
 
+    def _in_the_wild(self, portrait: Portrait, change: float, rng: np.random.Generator) -> Portrait:
+        """`change` is the chance of another background."""
+        if rng.uniform() < change:
+            portrait = scenes.on_background(portrait, self._pick_unpaired(rng), rng)
+        if rng.uniform() < 0.15:
+            portrait = scenes.mounted(portrait, rng)
+        if rng.uniform() < 0.2:
+            portrait = scenes.cut_off(portrait, rng)
+        photo = scenes.retoned(portrait.photo, 0.7, rng)
+        return replace(portrait, photo=scenes.worn(photo, rng) if rng.uniform() < 0.5 else photo)
+
+    def _scene(self, is_pair: bool, in_studio: float, rng: np.random.Generator) -> Portrait:
+        if not is_pair and (unpaired := self._pick_unpaired(rng)):
+            return self._in_the_wild(scenes.posed(unpaired, rng), 0.25, rng)
+        pair = scenes.posed(self._pairs.pick(rng), rng)
+        if rng.uniform() < in_studio:
+            return replace(pair, photo=scenes.retoned(pair.photo, 0.3, rng))
+        return self._in_the_wild(pair, 1, rng)
+
     def example(self, step: int, slot: int, rng: np.random.Generator) -> tuple[Tensor, ...]:
-        """The face, its grain, what to draw, an artist's sketch, whether of this face, and where to crop."""
-        portrait = pair = scenes.posed(self._pairs.pick(rng), rng)
-        other = self._pick_unpaired(rng)
-        is_pair = other is None or (step + slot) % 2 == 0
-        if other and not is_pair:
-            portrait = scenes.posed(other, rng)
-            if rng.uniform() < 0.4:
-                portrait = scenes.on_background(portrait, self._pick_unpaired(rng), rng)
-            photo = scenes.retoned(portrait.photo, 0.6, rng)
-            photo = scenes.worn(photo, rng) if rng.uniform() < 0.3 else photo
-        elif rng.uniform() < 0.45:
-            photo = scenes.retoned(pair.photo, 0.3, rng)
-        else:
-            portrait = scenes.on_background(pair, other, rng)
-            portrait = pair = scenes.cut_off(portrait, rng) if rng.uniform() < 0.3 else portrait
-            photo = scenes.worn(scenes.retoned(portrait.photo, 1, rng), rng)
-        grain = torch.from_numpy(rng.standard_normal((1, *FRAME[::-1]), np.float32))
-        room = np.subtract(FRAME, _CROP)
-        corner = torch.from_numpy(rng.integers(-12, room + 12).clip(0, room))  # Or edges would seldom show.
-        inks = to_ink(portrait.sketch), to_ink(pair.sketch)
-        return _face(photo, portrait.covered), grain, *inks, torch.tensor(is_pair), corner
+        """Faces and their persons; and for the first, which is drawn: its grain, what to draw, an artist's
+        sketch, whether of this face, and where to crop."""
+        is_pair = not self._unpaired or (step + slot) % 2 == 0
+        drawn = self._scene(is_pair, 0.55, rng)
+        shown = [drawn, *(self._scene(rng.uniform() < 0.15, 0.2, rng) for _ in range(_MATTES_EACH))]
+        artists = drawn if is_pair else self._pairs.pick(rng)
+        return (
+            torch.stack([_face(portrait) for portrait in shown]),
+            torch.from_numpy(np.array([portrait.person for portrait in shown])),
+            torch.from_numpy(rng.standard_normal((1, *FRAME[::-1]), np.float32)),
+            to_ink(drawn.sketch),
+            to_ink(artists.sketch),
+            torch.tensor(is_pair),
+            torch.from_numpy(rng.integers(0, np.subtract(FRAME, _CROP) + 1)),
+        )
 
     def losses(self, networks: Sequence[nn.Module], batch: Sequence[Tensor]) -> dict[str, Tensor]:
-        (generator,), (faces, grain, *targets) = networks, batch
-        return self._errors(generator(faces, grain), *targets)
+        (generator,), (faces, persons, grain, *targets) = networks, batch
+        made, logits = generator(faces.transpose(0, 1).flatten(0, 1), grain, len(grain))
+        truth = persons.transpose(0, 1).flatten(0, 1) / 255
+        mattes = functional.binary_cross_entropy_with_logits(logits[:, 0], truth)
+        errors = self._errors(made, *targets)
+        return errors | {"loss": errors["loss"] + mattes, "matte_error": mattes}
 
     def _errors(
         self, made: Tensor, wanted: Tensor, artists: Tensor, is_pair: Tensor, corners: Tensor
     ) -> dict[str, Tensor]:
-        vgg = channels_last(self._vgg, made.device)
-        strokes = stroke_error(vgg, _crops(made, corners), _crops(artists, corners), is_pair)
+        resnet = channels_last(self._resnet, made.device)
+        strokes = stroke_error(resnet, _crops(made, corners), _crops(artists, corners), is_pair)
         tones = tone_error(made, wanted)
         return {"loss": tones + _STROKE_WEIGHT * strokes, "tone_error": tones, "stroke_error": strokes}
 
     def validate(self) -> Validation:
         device, held = next(self.generator.parameters()).device, self._pairs.held
-        faces = torch.stack([_face(pair.photo, pair.covered) for pair in held]).to(device)
+        faces = torch.stack([_face(pair) for pair in held]).to(device)
         wanted = torch.stack([to_ink(pair.sketch) for pair in held]).to(device)
-        made, is_pair = self.generator(faces), torch.ones(len(held), dtype=torch.bool, device=device)
-        losses = [
-            self._errors(made, wanted, wanted, is_pair, torch.tensor([corner] * len(held)))["loss"].item()
-            for corner in _VALIDATION_CORNERS
-        ]
-        return Validation({"validation_loss": fmean(losses)}, [faces[:, :1] / 255, 1 - wanted, 1 - made])
+        (made, logits), is_pair = (
+            self.generator(faces),
+            torch.ones(len(held), dtype=torch.bool, device=device),
+        )
+        errors = self._errors(made, wanted, wanted, is_pair, torch.tensor([[4, 20]] * len(held)))
+        samples = [faces[:, :1] / 255, logits.sigmoid(), 1 - wanted, 1 - made]
+        return Validation({"validation_loss": errors["loss"].item()}, samples)

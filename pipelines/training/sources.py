@@ -16,8 +16,8 @@ from ...models.face_finder import FaceFinder
 from ...models.generator import Generator
 from ...models.network import Network
 from ...models.paper_generator import PaperGenerator
+from ...models.resnet import ResnetStages
 from ...models.sketch_net import SketchNet
-from ...models.vgg import Vgg
 from ...models.weights.format import load
 from ..errors import LimnerError
 from ..listing import Listing
@@ -93,11 +93,11 @@ class ContentSource(Source):
 
 class SketchSource(Source):
     def __init__(
-        self, paired: list[Listing], undrawn: list[Listing], vgg: bytes, start_from: bytes | None
+        self, paired: list[Listing], undrawn: list[Listing], resnet: bytes, start_from: bytes | None
     ) -> None:
         """`paired` is photos, sketches and perhaps masks. `undrawn` is photos and masks, or nothing."""
         super().__init__(paired + undrawn, start_from, model="sketch")
-        self._vgg = vgg
+        self._resnet = resnet
         self._paired = self._matched(*paired)
         self._undrawn = self._matched(*undrawn) if undrawn else []
 
@@ -106,5 +106,5 @@ class SketchSource(Source):
             Shelf(self._paired, from_pair, on_skip),
             Shelf(self._undrawn, partial(from_photo, finder=FaceFinder(torch.device("cpu"))), on_skip),
             self._network(SketchNet),
-            Vgg(safetensors.torch.load(self._vgg)),
+            ResnetStages(safetensors.torch.load(self._resnet)),
         )
