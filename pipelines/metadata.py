@@ -5,7 +5,7 @@ import struct
 from dataclasses import dataclass, field
 from typing import Any
 
-from PIL import ExifTags, Image, ImageFile, IptcImagePlugin, PngImagePlugin
+from PIL import ExifTags, Image, ImageFile, IptcImagePlugin, PngImagePlugin, TiffImagePlugin, TiffTags
 
 _Tag = ExifTags.Base
 # Tags that stay true of an enlargement. The others describe the source's pixels or its file layout.
@@ -65,9 +65,10 @@ def _iptc_segment(iptc: bytes | None) -> bytes | None:
 
 
 def lasting_iptc(image: Image.Image) -> bytes | None:
-    # The undecoded tag: Photoshop declares these bytes to be numbers.
-    in_tiff = getattr(getattr(image, "tag_v2", None), "_tagdata", {}).get(_Tag.IPTCNAA)
-    return in_tiff or image.info.get("photoshop", {}).get(_IPTC_RESOURCE)
+    if isinstance(image, TiffImagePlugin.TiffImageFile) and _Tag.IPTCNAA in image.tag_v2:
+        image.tag_v2.tagtype[_Tag.IPTCNAA] = TiffTags.UNDEFINED  # Photoshop declares these bytes as numbers.
+        return image.tag_v2[_Tag.IPTCNAA]
+    return image.info.get("photoshop", {}).get(_IPTC_RESOURCE)
 
 
 def _decoded(text: str | bytes | list[bytes]) -> str:

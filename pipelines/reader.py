@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
@@ -152,7 +152,6 @@ def _decode(source: Image.Image) -> Photo:
         source.info.get("nclx_profile", {}).get("color_primaries")
     )
     image, metadata = source, Metadata(None, upright_xmp(source), profile)
-    tiff_tags = dict(getattr(source, "tag_v2", {}))
     source.load()
     try:
         # Not `ImageOps.exif_transpose`, which rewrites every tag and fails on any that is mistyped.
@@ -164,7 +163,7 @@ def _decode(source: Image.Image) -> Photo:
         notes.append("damaged EXIF or IPTC tags were left out")
 
     if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image, tiff_tags)
+        image = _to_eight_bits(image, getattr(source, "tag_v2", {}))
     elif image.mode in ("CMYK", "LAB"):
         notes.append(f"converted from {image.mode} to RGB")
         image, metadata.icc_profile = _to_srgb(image, metadata.icc_profile), None
@@ -190,7 +189,7 @@ def _without_hidden_colour(image: Image.Image, alpha: Image.Image) -> Image.Imag
     )
 
 
-def _to_eight_bits(image: Image.Image, tiff_tags: dict[int, Any]) -> Image.Image:
+def _to_eight_bits(image: Image.Image, tiff_tags: Mapping[int, Any]) -> Image.Image:
     # Pillow's `convert` would clip these to white.
     values = np.nan_to_num(np.asarray(image, np.float32))
     bits = tiff_tags.get(_Tag.BitsPerSample, (16,))[0]
