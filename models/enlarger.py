@@ -9,6 +9,7 @@ from itertools import product
 import numpy as np
 import torch
 
+from .allowance import Allowance
 from .compact_generator import CompactGenerator
 from .generator import SCALE, Generator, bicubic
 from .paper_generator import PaperGenerator
@@ -17,6 +18,7 @@ from .precision import for_inference
 GENERATORS: tuple[type[Generator], ...] = (CompactGenerator, PaperGenerator)
 # Context on each inner side of a tile. The network's true reach is longer, but too faint to show.
 _MARGIN = 32
+_SMALLEST_TILE = 64
 
 
 @dataclass(frozen=True)
@@ -52,22 +54,30 @@ class Enlarger:
         # A CPU is fastest on what fits its cache, a GPU on as much as it can be given.
         self._tile = tile or (512 if device.type == "cpu" else 1024)
         self._batch_pixels = 2**15 if device.type == "cpu" else 2**21
+        self._pixels = Allowance(max(self._tile**2, self._batch_pixels), least=_SMALLEST_TILE**2)
 
-    @torch.inference_mode()
     def __call__(self, photos: Sequence[np.ndarray]) -> list[np.ndarray]:
         """uint8 (H, W, C) to uint8 (4H, 4W, C), where C is 1 or 3."""
+        return self._pixels.spend(
+            lambda pixels: self._tiled(
+                photos, min(self._tile, math.isqrt(pixels)), min(self._batch_pixels, pixels)
+            )
+        )
+
+    @torch.inference_mode()
+    def _tiled(self, photos: Sequence[np.ndarray], side: int, batch_pixels: int) -> list[np.ndarray]:
         results, by_shape = [], defaultdict(list)
         for photo in photos:
             height, width, channels = photo.shape
             result = np.empty((height * SCALE, width * SCALE, channels), np.uint8)
             results.append(result)
-            for rows, columns in product(_spans(height, self._tile), _spans(width, self._tile)):
+            for rows, columns in product(_spans(height, side), _spans(width, side)):
                 tile = self._padded(photo[rows.seen, columns.seen])
                 target = result[rows.in_result, columns.in_result]
                 by_shape[tile.shape].append((tile, target, (rows.in_tile, columns.in_tile)))
 
         for (height, width, _), work in by_shape.items():
-            count = max(1, self._batch_pixels // (height * width))
+            count = max(1, batch_pixels // (height * width))
             for start in range(0, len(work), count):
                 tiles, targets, parts = zip(*work[start : start + count], strict=True)
                 for large, target, part in zip(self._enlarge(np.stack(tiles)), targets, parts, strict=True):
