@@ -1,5 +1,7 @@
 """The entry point. Commands import their work when they run, so `--help` answers at once."""
 
+import signal
+
 import typer
 
 from . import bank, evaluate, train
@@ -12,6 +14,14 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+@app.callback()
+def _stop_as_on_ctrl_c() -> None:
+    # `ray job stop`, Kubernetes and systemd all stop a command with SIGTERM.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+
 app.command()(run)
 app.command()(status)
 app.add_typer(bank.app, name="bank")

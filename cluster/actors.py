@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,6 +14,7 @@ from ray.data._internal.execution.execution_callback import ExecutionCallback
 
 from .errors import ClusterError, root_cause
 from .pool import Pool
+from .session import on_this_node
 from .tally import Tally
 
 Worker = Callable[[Any], Any]
@@ -52,16 +53,21 @@ def _quiet() -> Iterator[ray.data.DataContext]:
             console.setLevel(level)
 
 
+def packed(items: Iterable[Any]) -> Iterator[bytes]:
+    """Items as a pool takes them."""
+    return map(cloudpickle.dumps, items)
+
+
 def _map(
-    make_worker: Callable[[], Worker], items: Sequence[Any], workers: int, **placement: Any
+    make_worker: Callable[[], Worker], items: list[bytes], fewest: int, most: int, **placement: Any
 ) -> Iterator[Any]:
     # The items start in the object store. A read task would need a CPU, and the workers have them all.
-    blocks = ray.data.from_items(list(map(cloudpickle.dumps, items)), override_num_blocks=len(items))
+    blocks = ray.data.from_items(items, override_num_blocks=len(items))
     results = blocks.map_batches(
         _Actor,
         fn_constructor_args=[make_worker],
         batch_size=1,
-        compute=ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=2),
+        compute=ray.data.ActorPoolStrategy(min_size=fewest, max_size=most, max_tasks_in_flight_per_actor=2),
         **placement,
     )
     for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
@@ -69,20 +75,26 @@ def _map(
 
 
 def map_on_actors(
-    make_worker: Callable[[Tally], Worker], items: Sequence[Any], pool: Pool, is_slow: bool = False
+    make_worker: Callable[[Tally], Worker], items: list[bytes], pool: Pool, may_grow: bool, patience: float
 ) -> Iterator[Any]:
-    """Each item's result, in the order they finish. An item whose actor dies is given out again.
+    """Each `packed` item's result, in the order they finish. An item whose actor dies is given out again.
 
-    Ray ends a run that gives no result for half an hour, unless an item `is_slow` enough to need that.
+    A pool that `may_grow` asks the autoscaler for more nodes, and spreads to any that join.
+    Ray ends a run that gives no result for half an hour, or for `patience` seconds if that is longer.
     """
     tally = Tally()
     try:
         with _quiet() as context:
-            if is_slow:
-                context.execution_no_progress_timeout_s = -1
-            yield from _map(
-                partial(make_worker, tally), items, pool.workers, num_cpus=pool.cpus, num_gpus=pool.gpus
+            if context.execution_no_progress_timeout_s > 0:
+                context.execution_no_progress_timeout_s = max(context.execution_no_progress_timeout_s, patience)
+            # With two items in flight for each, this lets a pool double while its newest actors start.
+            context.autoscaling_config = ray.data.context.AutoscalingConfig(
+                actor_pool_util_upscaling_threshold=1
             )
+            fewest = min(pool.workers, len(items))
+            most = max(fewest, len(items) // 2) if may_grow else fewest
+            each = {"num_cpus": pool.cpus, "num_gpus": pool.gpus, "memory": pool.memory or None}
+            yield from _map(partial(make_worker, tally), items, fewest, most, **each)
     except ray.exceptions.RayError as error:
         raise ClusterError(f"the run stopped: {root_cause(error)}") from error
     finally:
@@ -99,5 +111,4 @@ def stream_on_helpers(
         context.execution_options.resource_limits = ray.data.ExecutionResources.for_limits(
             object_store_memory=(helpers + 1) * _BYTES_AHEAD
         )
-        here = {"ray.io/node-id": ray.get_runtime_context().get_node_id()}
-        yield from _map(make_worker, items, helpers, num_cpus=0, label_selector=here)
+        yield from _map(make_worker, list(packed(items)), helpers, helpers, **on_this_node())

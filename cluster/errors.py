@@ -2,6 +2,8 @@
 
 import re
 
+Bundles = list[dict[str, float]]  # What each of some workers reserves.
+
 _RAISED = re.compile(r"(?!ray\.exceptions\.UserCode)[\w.]+(?:Error|Exception): (.+)")
 
 
@@ -15,6 +17,14 @@ class FileError(StorageError):
 
 class ClusterError(RuntimeError):
     """Ray could not be reached, or cannot give what the work needs."""
+
+
+class NoRoomError(ClusterError):
+    """The nodes that are up cannot hold a pool."""
+
+    def __init__(self, message: str, bundles: Bundles) -> None:
+        super().__init__(message)
+        self.bundles = bundles  # What to ask an autoscaler for.
 
 
 def root_cause(error: BaseException) -> str:

@@ -3,17 +3,24 @@
 import logging
 import os
 import secrets
+import signal
+import textwrap
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 from unittest.mock import patch
 
 import ray
-from ray._private import node, ray_constants, services
+from ray._private import node, ray_constants, services, worker
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 from ray.experimental import internal_kv
 
 from .errors import ClusterError
+
+_PRIVATE_LABEL = "limner/private"
+
+_log = logging.getLogger(__name__)
 
 
 def _address_to_join() -> str | None:
@@ -65,6 +72,13 @@ def _core_hushed() -> Iterator[None]:
         os.close(standard_error)
 
 
+def _log_notice(notice: dict[str, Any], ignore_prefix: bool) -> None:
+    """Ray tells of lost nodes and workers at length, in colour, and on standard output, where results go."""
+    for text in notice["lines"]:
+        if "will be retried" not in text:  # Said again and again for each task of a lost worker.
+            _log.warning("ray: %s", textwrap.shorten(text, 200, placeholder=" ..."))
+
+
 @contextmanager
 def ray_session() -> Iterator[None]:
     """Be connected to Ray inside the block. A connection that the caller made is used and left open."""
@@ -75,11 +89,14 @@ def ray_session() -> Iterator[None]:
         address = _address_to_join()
         if address is None:
             stack.enter_context(_private_settings())
+        stack.enter_context(patch.object(worker, "print_to_stdstream", _log_notice))
         stack.callback(ray.shutdown)
+        on_sigterm = signal.getsignal(signal.SIGTERM)
         try:
             with _core_hushed():
                 ray.init(
                     address or "local",
+                    labels=None if address else {_PRIVATE_LABEL: "true"},
                     include_dashboard=False,
                     log_to_driver=False,
                     logging_level=logging.ERROR,
@@ -87,7 +104,19 @@ def ray_session() -> Iterator[None]:
         except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
             action = f"join the Ray cluster at {address}" if address else "start Ray"
             raise ClusterError(f"cannot {action}: {error}") from error
+        if callable(on_sigterm) and signal.getsignal(signal.SIGTERM) is not on_sigterm:  # Ray replaced it.
+            signal.signal(signal.SIGTERM, on_sigterm)
         yield
+
+
+def is_private() -> bool:
+    """Whether the connected cluster is one that Limner started, which no node will join."""
+    return any(_PRIVATE_LABEL in member["Labels"] for member in ray.nodes())
+
+
+def on_this_node() -> dict[str, Any]:
+    """Options for an actor that stays beside its caller, and uses the caller's CPUs."""
+    return {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
 
 
 def is_on_loopback() -> bool:

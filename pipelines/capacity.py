@@ -18,7 +18,7 @@ class Capacity:
 
     def __post_init__(self) -> None:
         require_positive(workers=self.workers, batch_size=self.batch_size)
-        if not 0 <= (self.gpu_share or 0) <= 1:
-            raise UsageError(f"gpu share must be from 0 to 1, not {self.gpu_share}")
+        if self.gpu_share and not 0.01 <= self.gpu_share <= 1:
+            raise UsageError(f"gpu share must be 0, or from 0.01 to 1, not {self.gpu_share}")
         if self.precision not in (None, *PRECISIONS):
             raise UsageError(f"precision must be one of {', '.join(PRECISIONS)}, not '{self.precision}'")

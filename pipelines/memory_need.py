@@ -20,8 +20,12 @@ def worker_bytes(
 ) -> int:
     """Judged by the largest file of each type, because a listing gives no dimensions."""
     limits = limits or Limits()
-    readable = (order for order in orders if order.entry.size <= limits.max_file_mb * 10**6)
-    largest = {suffix(order.entry.key): order for order in sorted(readable, key=lambda one: one.entry.size)}
+    largest: dict[str, Order] = {}
+    for order in orders:
+        if order.entry.size <= limits.max_file_mb * 10**6:
+            extension = suffix(order.entry.key)
+            if order.entry.size >= largest.get(extension, order).entry.size:
+                largest[extension] = order
     most = 0
     for extension in largest.keys() - UNSUPPORTED_SUFFIXES:
         order = largest[extension]

@@ -42,7 +42,8 @@ def test_it_stays_on_this_machine(photos, tmp_path, arguments):
     log, home = tmp_path / "calls", tmp_path / "home"
     home.mkdir()
     (tmp_path / "sitecustomize.py").write_text(WATCHMAN.format(log=str(log)))
-    environment = os.environ | {"PYTHONPATH": str(tmp_path), "HOME": str(home)}
+    python_path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    environment = os.environ | {"PYTHONPATH": python_path, "HOME": str(home)}
     command = psutil.Popen([LIMNER, *arguments.split()], cwd=tmp_path, env=environment)
     processes, addresses = set(), set()
     while command.poll() is None:

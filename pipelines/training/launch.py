@@ -14,9 +14,11 @@ from ray.train.v2._internal.execution.callback import ControllerCallback
 from ray.train.v2.api import data_parallel_trainer
 from ray.util.queue import Queue
 
+from ...cluster.autoscaler import ask_for_a_gpu, make_room
 from ...cluster.errors import root_cause
 from ...cluster.pool import size_training
-from ...cluster.session import has_api_server, is_on_loopback, ray_session
+from ...cluster.session import has_api_server, is_on_loopback, on_this_node, ray_session
+from ...cluster.shared_paths import SharedPaths
 from ...cluster.storage import Store
 from ..errors import LimnerError, UsageError
 from .recipe import Figures
@@ -80,7 +82,7 @@ class _Relay:
 
     @contextmanager
     def queue(self) -> Iterator[Queue]:
-        news = Queue(actor_options={"num_cpus": 0})
+        news = Queue(actor_options=on_this_node())  # A worker's node may be lost.
 
         def relay() -> None:
             for item in iter(news.get, None):
@@ -113,12 +115,17 @@ def launch(
     for problem in source.unpaired:
         relay.tell(problem)
     with ray_session(), _no_blind_cleaner(), relay.queue() as news:
-        pool = size_training(ray.nodes(), schedule.batch_size, resources.workers, resources.threads)
+        ask_for_a_gpu()
+        pool = make_room(
+            lambda nodes: size_training(nodes, schedule.batch_size, resources.workers, resources.threads)
+        )
+        inputs = ((listing.store, [listing.photos[0].key]) for listing in source.listings)
+        SharedPaths.of(*inputs, (out, [_RUN_FILE])).check_nodes(pool)
         report_every = min(_REPORT_EVERY, max(1, schedule.steps // 4)) if schedule.steps else _REPORT_EVERY
         trainer = TorchTrainer(
             train_worker,
             train_loop_config={
-                "assignment": Assignment(source, schedule, out, pool.cpus, report_every, news)
+                "assignment": Assignment(source, schedule, out, pool.threads, report_every, news)
             },
             torch_config=LoopbackTorchConfig() if is_on_loopback() else None,
             scaling_config=ray.train.ScalingConfig(
