@@ -43,7 +43,7 @@ def _value(node: "yaml.Node", parameter: Any, context: typer.Context) -> Any:
     if any(part.id != "scalar" for part in parts):
         raise typer.BadParameter("it takes nothing nested")
     texts = [part.value for part in parts]
-    if parameter.nargs == -1:
+    if parameter.nargs == -1 or parameter.multiple:
         return parameter.process_value(context, texts)
     if len(texts) != 1 and parameter.metavar != "LIST":
         raise typer.BadParameter("it takes one value, not a list")
