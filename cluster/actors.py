@@ -86,7 +86,9 @@ def map_on_actors(
     try:
         with _quiet() as context:
             if context.execution_no_progress_timeout_s > 0:
-                context.execution_no_progress_timeout_s = max(context.execution_no_progress_timeout_s, patience)
+                context.execution_no_progress_timeout_s = max(
+                    context.execution_no_progress_timeout_s, patience
+                )
             # With two items in flight for each, this lets a pool double while its newest actors start.
             context.autoscaling_config = ray.data.context.AutoscalingConfig(
                 actor_pool_util_upscaling_threshold=1
@@ -95,6 +97,10 @@ def map_on_actors(
             most = max(fewest, len(items) // 2) if may_grow else fewest
             each = {"num_cpus": pool.cpus, "num_gpus": pool.gpus, "memory": pool.memory or None}
             yield from _map(partial(make_worker, tally), items, fewest, most, **each)
+    except ray.data.exceptions.ExecutionTimeoutError as error:
+        raise ClusterError(
+            "the run stopped: no shard was finished for too long; see whether the cluster has free workers"
+        ) from error
     except ray.exceptions.RayError as error:
         raise ClusterError(f"the run stopped: {root_cause(error)}") from error
     finally:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,10 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from PIL import Image
 
-from ..cluster.errors import FileError
 from ..cluster.storage import Store
 from .errors import PhotoError
-from .reader import read_image
+from .reader import read_image, read_photo, to_image
 
 _MOST_SAMPLES, _MOST_SKETCHES, _CANDIDATES = 6, 3, 200
 _MOST_PIXELS = 8 * 10**6  # Of all the samples but the first, whose enlargements have to be decoded.
@@ -35,23 +35,28 @@ class Sample:
 
 
 def _inline(image: Image.Image) -> str:
+    if max(image.size) > _SIDE:
+        image = image.copy()
+        image.thumbnail((_SIDE, _SIDE))
     buffer = io.BytesIO()
     image.save(buffer, "JPEG", quality=88)
     return f"data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _detail(photo: Image.Image, enlarged: Image.Image, faces: list[Values]) -> tuple[str, str]:
+def _detail(photo: Image.Image, enlargement: bytes, faces: list[Values]) -> tuple[str, str]:
     """Pixel for pixel, around the largest face's eye or else the centre."""
-    scale = enlarged.width // photo.width
+    # Not by the reader, whose limit is for sources, and which would copy the whole of every page.
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        enlarged = Image.open(io.BytesIO(enlargement))
+    scale = max(1, enlarged.width // photo.width)
     x, y = faces[0]["left_eye"] if faces else (photo.width / 2, photo.height / 2)
     width, height = (min(_SIDE // scale, length) for length in photo.size)
     left = min(max(0, round(x - width / 2)), photo.width - width)
     top = min(max(0, round(y - height / 2)), photo.height - height)
     box = (left, top, left + width, top + height)
     before = photo.resize((width * scale, height * scale), Image.Resampling.BICUBIC, box)
-    return _inline(before), _inline(
-        enlarged.crop((left * scale, top * scale, box[2] * scale, box[3] * scale))
-    )
+    after = read_photo(enlarged.crop((left * scale, top * scale, box[2] * scale, box[3] * scale)))
+    return _inline(before), _inline(to_image(after.on_white()))
 
 
 def _sample(source: Store, dest: Store, row: Values) -> Sample:
@@ -60,12 +65,9 @@ def _sample(source: Store, dest: Store, row: Values) -> Sample:
     sketches = row["sketches"][:_MOST_SKETCHES] if row["sketch_fingerprint"] else []
     detail = None
     if row["upscaled"] and row["upscale_fingerprint"]:
-        with suppress(PhotoError):  # An enlargement may be more than the reader takes.
-            detail = _detail(photo, read_image(dest.read(row["upscaled"])), row["faces"])
-    small = photo.copy()
-    small.thumbnail((_SIDE, _SIDE))
+        detail = _detail(photo, dest.read(row["upscaled"]), row["faces"])
     drawn = [_inline(read_image(dest.read(key))) for key in sketches]
-    return Sample(row["name"], photo.size, _inline(small), drawn, detail)
+    return Sample(row["name"], photo.size, _inline(photo), drawn, detail)
 
 
 def _spread[ItemT](items: Sequence[ItemT], most: int) -> list[ItemT]:
@@ -90,6 +92,6 @@ def _chosen(source: Store, rows: pa.Table) -> list[Values]:
 def samples(source: Store, dest: Store, rows: pa.Table) -> list[Sample]:
     made = []
     for row in _chosen(source, rows) if len(rows) else []:
-        with suppress(FileError, PhotoError):  # It may have changed or gone since.
+        with suppress(OSError, PhotoError, Image.DecompressionBombError):  # It may be gone, or huge.
             made.append(_sample(source, dest, row))
     return made

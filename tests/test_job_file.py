@@ -1,5 +1,7 @@
 """Job files, as the commands read them."""
 
+import json
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -57,6 +59,16 @@ def test_flags_override_it(train):
     _, asked = train(JOB, "other", "--batch-size", "2", "--minutes", "5", "--no-clean")
     assert (asked.photos, asked.out, asked.fcgan.clean) == (["other"], "no", False)
     assert (asked.schedule.batch_size, asked.schedule.steps, asked.schedule.minutes) == (2, None, 5)
+
+
+def test_a_list_gives_a_repeated_flag_or_the_tasks(photos, tmp_path):
+    for name in ("a.jpg", "b.jpg"):
+        shutil.copy(photos / "grace.jpg", photos / name)
+    job = f"source: {photos}\ndest: {tmp_path}/out\ntasks: [upscale, sketch]\nexclude: [a*, b*]\njson: yes"
+    (tmp_path / "job.yaml").write_text(job)
+    result = CliRunner().invoke(app, ["run", "--dry-run", "--config", str(tmp_path / "job.yaml")])
+    planned = json.loads(result.stdout)["planned"]
+    assert [(one["name"], one["tasks"]) for one in planned] == [("grace.jpg", ["sketch", "upscale"])]
 
 
 @pytest.mark.s3

@@ -1,6 +1,7 @@
 """Sizing pools."""
 
 import pytest
+import ray.data
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import portrait
@@ -8,7 +9,7 @@ from support import portrait
 from limner.cluster.errors import NoRoomError
 from limner.cluster.pool import Pool, size_job, size_training
 from limner.cluster.storage import open_store
-from limner.pipelines import Capacity, LimnerError, dispatch, run
+from limner.pipelines import Capacity, Limits, LimnerError, dispatch, run
 from limner.pipelines.memory_need import worker_bytes
 from limner.pipelines.plan import Order
 
@@ -92,6 +93,17 @@ def test_a_training_takes_the_gpus_that_share_its_batch():
 def test_a_private_cluster_refuses_too_many_workers(cluster, photos, tmp_path):
     with pytest.raises(LimnerError, match=r"room for \d+ workers of .*, not 9999$"):
         run(photos, tmp_path / "out", capacity=Capacity(workers=9999))
+
+
+def test_a_run_that_never_gets_a_worker_ends(cluster, photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(ray.data.DataContext.get_current(), "execution_no_progress_timeout_s", 1)
+    every_cpu = ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}])
+    assert every_cpu.wait(600)
+    try:
+        with pytest.raises(LimnerError, match="no shard was finished for too long"):
+            run(photos, tmp_path / "out", limits=Limits(stall_seconds=1))
+    finally:
+        ray.util.remove_placement_group(every_cpu)
 
 
 def test_a_run_of_several_waves_does_every_photo(cluster, photos, tmp_path, monkeypatch):

@@ -36,7 +36,11 @@ class WatchedS3:
     def __call__(self, request, respond):
         node = re.search(r"Credential=(\w+)", request["HTTP_AUTHORIZATION"])[1]
         self.calls[node].append(call := f"{request['REQUEST_METHOD']} {request['PATH_INFO']}")
-        if self._shards is not None and node in ("one", "two") and re.match("PUT .*/manifest/", call):
+        if (
+            self._shards is not None
+            and node in ("one", "two")
+            and re.match(r"PUT .*/manifest/\w+\.parquet", call)
+        ):
             self._shards -= 1
             if self._shards < 0:
                 self.held.add(node)

@@ -1,6 +1,7 @@
 """The report page."""
 
 import base64
+from dataclasses import fields
 from html.parser import HTMLParser
 from types import SimpleNamespace
 
@@ -9,6 +10,7 @@ from PIL import Image, ImageOps
 from support import opened, portrait, psnr, saved
 
 from limner.cluster.storage import open_store
+from limner.pipelines import Summary
 from limner.pipelines.counts import count
 from limner.pipelines.manifest import Row, to_table
 from limner.pipelines.report import write_report
@@ -36,6 +38,11 @@ class Page(HTMLParser):
         return self.texts[self.texts.index(text) - 1]
 
 
+def summary_of(rows):
+    nothing = {field.name: 0 for field in fields(Summary)}
+    return Summary(**nothing | vars(count(rows)) | {"up_to_date": 9, "seconds": 2})
+
+
 @pytest.fixture
 def archive(location):
     """A finished run's files. `archive.done(name)` adds a photo, whose enlargement is its negative."""
@@ -55,9 +62,7 @@ def archive(location):
 
     def report(rows):
         table = to_table(rows)
-        write_report(
-            source, dest, SimpleNamespace(**vars(count(table)), up_to_date=9, ignored=0, seconds=2), table
-        )
+        write_report(source, dest, summary_of(table), table)
         return dest.read("report.html").decode()
 
     return SimpleNamespace(source=source, dest=dest, done=done, failed=failed, report=report)
@@ -125,6 +130,6 @@ def test_a_sample_that_has_gone_is_left_out(archive):
 def test_a_report_that_cannot_be_written_is_only_a_warning(tmp_path, caplog):
     (tmp_path / "report.html").mkdir()
     store, rows = open_store(tmp_path), to_table([])
-    write_report(store, store, SimpleNamespace(**vars(count(rows)), up_to_date=0, ignored=0, seconds=1), rows)
+    write_report(store, store, summary_of(rows), rows)
     assert "no report was written" in caplog.text
     assert "Is a directory" in caplog.text

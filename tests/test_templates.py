@@ -95,6 +95,11 @@ def test_kubernetes_would_take_the_schedule_and_the_jobs_pods():
         check_kubernetes(NIGHTLY[0] | {"spec": NIGHTLY[0]["spec"] | {"concurency": "Forbid"}})
 
 
+def test_the_job_file_and_the_kubernetes_job_are_the_same_run():
+    typed = options_of_run(*shlex.split(RAY_JOB["entrypoint"].removeprefix("limner run")))
+    assert options_of_run("--config", str(ROOT / "cluster/job.yaml")) | {"config": None} == typed
+
+
 @pytest.mark.parametrize(
     ("last_night", "tonight", "changes", "code"),
     [
