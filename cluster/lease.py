@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Self
 
 from .errors import FileError, StorageError
-from .storage import Store
+from .storage import Store, is_leftover
 
 EXPIRY_SECONDS = 90.0  # Longer than NFS clients keep a file's old attributes.
 _RENEWAL_SECONDS = 3.0
@@ -55,6 +55,9 @@ class Lease:
             self._outwait()
             self._write()
             if set(self._claims()) == {self._key}:
+                for entry in self._store.walk(self._folder):
+                    if is_leftover(entry.key):
+                        self._store.delete(entry.key)
                 self._renewer.start()
                 return self
             # Two came at once. Both step back, for different times.

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from PIL import Image, ImageOps
 
+from .allowance import Allowance
 from .mtcnn import Stage
 
 _WINDOW, _STRIDE = 12, 2  # Of P-Net.
@@ -106,7 +107,7 @@ def _skin_toned(image: Image.Image) -> Image.Image:
 class FaceFinder:
     def __init__(self, device: torch.device, smallest: int | None = None) -> None:
         """Faces whose box is under `smallest` pixels high are left out. By default it suits each photo."""
-        self._smallest = smallest
+        self._smallest, self._crops = smallest, Allowance(_CROPS_AT_ONCE)
         self._pnet, self._rnet, self._onet = (Stage(name, device) for name in ("pnet", "rnet", "onet"))
 
     @torch.inference_mode()
@@ -169,9 +170,8 @@ class FaceFinder:
         boxes = _squared(np.concatenate(proposals))
         return boxes[_best_of_overlapping(boxes, np.concatenate(chances), 0.7)]
 
-    @staticmethod
     def _judge(
-        stage: Stage, image: Image.Image, boxes: np.ndarray, side: int, threshold: float
+        self, stage: Stage, image: Image.Image, boxes: np.ndarray, side: int, threshold: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The boxes that pass a stage, with their scores and geometry."""
         crops = np.zeros((len(boxes), side, side, 3), np.uint8)
@@ -179,7 +179,9 @@ class FaceFinder:
             crop[:] = np.atleast_3d(
                 np.asarray(image.crop(box).resize((side, side), Image.Resampling.BILINEAR))
             )
-        answers = [stage(part) for part in torch.from_numpy(crops).split(_CROPS_AT_ONCE)]
+        answers = self._crops.spend(
+            lambda size: [stage(part) for part in torch.from_numpy(crops).split(size)]
+        )
         scores, geometry = (torch.cat(parts).numpy() for parts in zip(*answers, strict=True))
         passed = scores >= threshold
         return boxes[passed], scores[passed], geometry[passed]

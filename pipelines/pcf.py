@@ -12,6 +12,7 @@ from ..index.columns import Pair, matched_columns, matched_patches
 from ..index.grid import squared
 from ..index.matcher import Matcher
 from ..models.alignment import FRAME
+from ..models.allowance import Allowance
 from ..models.content_net import ContentNet
 from ..models.precision import for_inference
 from ..models.sketch_net import SketchNet
@@ -45,14 +46,17 @@ class PcfSketcher:
         self._studio = None if settings.aligned else Studio([_in_frame(pair.photo) for pair in pairs[:200]])
         gpu = (device.index or 0) if device.type == "cuda" else None
         self._matcher = Matcher([pair.photo for pair in pairs], self._style.radius, gpu)
-        self._batch_size = 1 if device.type == "cpu" else 16
+        self._batch = Allowance(1 if device.type == "cpu" else 16)
 
     @torch.no_grad()
     def __call__(self, faces: Sequence[np.ndarray]) -> list[np.ndarray]:
         """uint8 (2, 250, 200) from `align` to grey uint8 (250, 200)."""
+        return self._batch.spend(lambda size: self._drawn(faces, size))
+
+    def _drawn(self, faces: Sequence[np.ndarray], batch_size: int) -> list[np.ndarray]:
         sketches: list[np.ndarray] = []
-        for start in range(0, len(faces), self._batch_size):
-            photos, outlines = self._outlined(faces[start : start + self._batch_size])
+        for start in range(0, len(faces), batch_size):
+            photos, outlines = self._outlined(faces[start : start + batch_size])
             matches = self._matcher([squared(Image.fromarray(photo)) for photo in photos])
             content = torch.from_numpy(np.stack([self._content(outline) for outline in outlines]))
             drawn = self._stylised(content.to(self._device)[:, None] / 255, matches)

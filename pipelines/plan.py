@@ -68,7 +68,7 @@ def plan(listing: Listing, selection: Selection, settings: Settings, manifest: M
     versions = pa.array((entry.version for entry in photos), pa.string(), size=len(photos))
     is_same = _flags(pc.equal(known["source_version"].take(places), versions))
     if not is_same.any():
-        _check_same_source(listing.store, photos, known["source"].take(places))
+        _check_same_source(listing.store, photos, known, places)
     contested = _contested(listed, known["name"])
     is_displaced = _displaced(known, contested)
 
@@ -120,16 +120,22 @@ def _check_distinct(names: pa.Array) -> None:
         raise LimnerError(f"two files would both be known as {name}; rename or exclude one")
 
 
-def _check_same_source(store: Store, photos: Sequence[Entry], sources: pa.ChunkedArray) -> None:
+def _is_from(root: str, known: pa.Table) -> np.ndarray:
+    """Which rows' photos were found in the source whose URI starts with `root`, not in a folder inside it."""
+    is_whole = pc.equal(
+        pc.binary_length(known["source"]), pc.add(pc.binary_length(known["name"]), len(root.encode()))
+    )
+    is_escaped = pc.match_substring(known["name"], "%")  # Its length tells nothing then.
+    return _flags(pc.and_(pc.starts_with(known["source"], root), pc.or_(is_whole, is_escaped)))
+
+
+def _check_same_source(store: Store, photos: Sequence[Entry], known: pa.Table, places: pa.Array) -> None:
     """Another archive's namesakes would overwrite this one's results. A moved archive keeps its versions."""
-    if (
-        sources.null_count < len(sources)
-        and not pc.any(pc.starts_with(sources, as_text(store.uri("")))).as_py()
-    ):
-        first = pc.index(sources.is_valid(), True).as_py()
+    rows = places.drop_null().to_numpy()
+    if len(rows) and not _is_from(as_text(store.uri("")), known)[rows].any():
+        photo = photos[pc.index(places.is_valid(), True).as_py()]
         raise LimnerError(
-            f"{store.uri(photos[first].key)} would overwrite the results of {sources[first]}; "
-            "choose another DEST"
+            f"{store.uri(photo.key)} would overwrite the results of {known['source'][rows[0]]}; choose another DEST"
         )
 
 
@@ -173,7 +179,7 @@ def _deleted(store: Store, listed: pa.Array, known: pa.Table) -> pa.ChunkedArray
     is_gone = ~_flags(pc.is_in(known["name"], listed))
     was_gone, is_ours = (
         _flags(known["source_deleted"]),
-        _flags(pc.starts_with(known["source"], as_text(store.uri("")))),
+        _is_from(as_text(store.uri("")), known),
     )
     # A row from elsewhere may be of another source in the same destination, or of this one before it moved.
     is_gone &= is_ours | was_gone | _has_moved(known, is_gone, is_ours)
@@ -186,4 +192,4 @@ def _has_moved(known: pa.Table, is_gone: np.ndarray, is_ours: np.ndarray) -> np.
     if not len(moved):
         return np.zeros(len(known), bool)
     source, name = (known[column][int(moved[0])].as_py() for column in ("source", "name"))
-    return _flags(pc.starts_with(known["source"], source.removesuffix(name)))
+    return _is_from(source.removesuffix(name), known)

@@ -12,7 +12,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageCms, ImageFilter, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
-from ..cluster.errors import StorageError
+from ..cluster.errors import FileError, StorageError
 from .colour import profile_for
 from .errors import PhotoError
 from .metadata import Metadata, lasting_exif, lasting_iptc, lasting_texts, upright_xmp
@@ -97,7 +97,9 @@ def _opened(source: BinaryIO | Image.Image, limits: Limits) -> Iterator[tuple[Im
     except Image.DecompressionBombError as error:
         raise PhotoError(f"over the limit of {limits.max_megapixels:g} megapixels") from error
     except Exception as error:  # Decoders raise errors of every type on damaged files.
-        raise PhotoError(f"cannot be decoded: {error or repr(error)}") from error
+        if isinstance(error, OSError) and error.errno:  # The system's, so the file may be sound.
+            raise FileError(f"cannot be read: {error.strerror}") from error
+        raise PhotoError(f"cannot be decoded: {str(error) or repr(error)}") from error
 
 
 def _pages(image: Image.Image) -> dict[int, int]:
