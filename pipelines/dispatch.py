@@ -65,6 +65,8 @@ def process(
         seconds = Counters("stage_seconds", "stage", "Wall time of each stage, over all workers.")
         work = packed(shards(orders, pool.workers, is_slow=is_pcf and not pool.gpus))
         while wave := list(islice(work, max(_LEAST_SHARDS_A_WAVE, _WAVE_SHARDS_A_WORKER * pool.workers))):
+            if pool.gpus and capacity.gpu_share is None:  # The last wave's may all have been lost.
+                ask_for_a_gpu()
             pool = make_room(partial(size, items=len(wave)))
             make_worker = partial(_make_worker, source, dest, settings, capacity, pairs, paths, pool)
             may_grow = not (capacity.workers or is_private())

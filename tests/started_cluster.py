@@ -14,6 +14,7 @@ import urllib.request
 from pathlib import Path
 
 import psutil
+from prometheus_client.parser import text_string_to_metric_families
 
 BIN = Path(sys.executable).parent
 PATIENCE = 600
@@ -132,9 +133,13 @@ class StartedCluster:
         with direct.open(urllib.request.Request((url or self.url) + path, headers=headers)) as reply:
             return reply.read().decode()
 
-    def metrics(self):
-        """What the head's node exports."""
-        return self.get("/metrics", f"http://127.0.0.1:{self._metrics_port}")
+    def counted(self, name, **labels):
+        """The values of a metric that the head's node exports."""
+        families = text_string_to_metric_families(
+            self.get("/metrics", f"http://127.0.0.1:{self._metrics_port}")
+        )
+        samples = (one for family in families for one in family.samples)
+        return [one.value for one in samples if one.name == name and labels.items() <= one.labels.items()]
 
     def submit(self, *command, options=()):
         name = secrets.token_hex(4)

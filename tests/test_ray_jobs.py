@@ -8,7 +8,6 @@ from collections import defaultdict
 import boto3
 import pytest
 from moto.server import DomainDispatcherApplication, create_backend_app
-from prometheus_client.parser import text_string_to_metric_families
 from started_cluster import PATIENCE, StartedCluster, until
 from support import astronaut, files, portrait, saved
 from werkzeug.serving import make_server
@@ -138,6 +137,7 @@ def test_a_stopped_job_resumes(nodes, watched, place):
     assert job.wait() == ("FAILED", 3), job.log()
     assert any("already up to date" in line for line in job.log())
     assert (status(f"{place}/out").done, status(f"{place}/out").failed) == (12, 1)
+    until(lambda: 1 in nodes.counted("ray_limner_photos_total", status="failed"))
 
 
 def test_a_job_outlives_a_node(nodes, watched, place):
@@ -162,11 +162,5 @@ def test_a_job_outlives_a_node(nodes, watched, place):
     assert any(job.name.encode() in data for data in logs)
     assert not any(SECRET.encode() in data for data in [*logs, *made.values()])
 
-    def counted(name, **labels):
-        samples = (
-            one for family in text_string_to_metric_families(nodes.metrics()) for one in family.samples
-        )
-        return [one.value for one in samples if one.name == name and labels.items() <= one.labels.items()]
-
-    until(lambda: 12 in counted("ray_limner_photos_total", status="done"))
-    assert counted("ray_limner_stage_seconds_total", stage="find")[0] > 0
+    until(lambda: 12 in nodes.counted("ray_limner_photos_total", status="done"))
+    assert nodes.counted("ray_limner_stage_seconds_total", stage="find")[0] > 0
