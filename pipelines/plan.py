@@ -135,7 +135,8 @@ def _check_same_source(store: Store, photos: Sequence[Entry], known: pa.Table, p
     if len(rows) and not _is_from(as_text(store.uri("")), known)[rows].any():
         photo = photos[pc.index(places.is_valid(), True).as_py()]
         raise LimnerError(
-            f"{store.uri(photo.key)} would overwrite the results of {known['source'][rows[0]]}; choose another DEST"
+            f"{store.uri(photo.key)} would overwrite the results of {known['source'][rows[0]]}; "
+            "choose another DEST"
         )
 
 

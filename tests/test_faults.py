@@ -152,11 +152,14 @@ def test_a_long_outage_ends_the_run_with_no_failed_rows(proxy, s3, monkeypatch):
     monkeypatch.setattr(s3_module, "OUTAGE_SECONDS", 2)
     source = filled(f"{s3}/photos", 3)
 
-    def unplug(_):
-        proxy.fault = lambda method, path: "drop"
+    def unplug_at_first_output(method, path):
+        if "/upscaled/" in path:
+            proxy.fault = lambda method, path: "drop"
+            return "drop"
 
+    proxy.fault = unplug_at_first_output
     with pytest.raises(LimnerError, match=r"^the run stopped: cannot \w+ s3://"):
-        run(source, f"{s3}/out", tasks="upscale", on_progress=unplug)
+        run(source, f"{s3}/out", tasks="upscale")
     proxy.fault = lambda method, path: None
     assert rows(f"{s3}/out") == {}
 
