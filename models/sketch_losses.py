@@ -23,6 +23,13 @@ def tone_error(made: Tensor, wanted: Tensor) -> Tensor:
     return torch.stack(errors).mean()
 
 
+def lattice_error(made: Tensor) -> Tensor:
+    """The strength of any regular pattern of period 2. ResNet's strides hide it, and print shows it."""
+    blurred = functional.avg_pool2d(functional.avg_pool2d(made, 2, 1), 2, 1)
+    phases = functional.pixel_unshuffle(made[..., 1:-1, 1:-1] - blurred, 2)
+    return functional.avg_pool2d(phases, 8).abs().mean()
+
+
 def moments(vectors: Tensor) -> tuple[Tensor, Tensor]:
     """The mean and covariance of (N, C)."""
     mean = vectors.mean(0)

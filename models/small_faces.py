@@ -8,7 +8,7 @@ from .enlarger import Enlarger
 from .face_finder import Face
 from .generator import SCALE
 
-_SMALL = 0.45  # The photo's pixels for each of the frame's. Above it, the gain does not show in a sketch.
+_SMALL = 0.4  # The photo's pixels for each of the frame's. Above it, the gain does not show in a sketch.
 
 
 def align_enlarging(grey: Image.Image, face: Face, enlarger: Enlarger) -> np.ndarray:

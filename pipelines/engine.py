@@ -8,11 +8,12 @@ import torch
 from PIL import Image
 
 from ..index.columns import Pair
-from ..models.alignment import FRAME, align
+from ..models.alignment import align
 from ..models.enlarger import GENERATORS, Enlarger
 from ..models.face_finder import Face, FaceFinder
 from ..models.generator import SCALE
 from ..models.precision import best_device, fastest_dtype
+from ..models.printing import for_print
 from ..models.sketch_net import SketchNet
 from ..models.sketcher import Sketcher
 from ..models.small_faces import align_enlarging
@@ -118,13 +119,9 @@ class Engine:
         with timed("sketch", *(work.result.seconds for work in batch), shares=[len(own) for own in frames]):
             sketches = iter(self._sketcher([frame for own in frames for frame in own]))
             for work, own in zip(batch, frames, strict=True):
-                work.result.sketches = [self._scaled(next(sketches)) for _ in own]
-
-    def _scaled(self, sketch: np.ndarray) -> Image.Image:
-        if (scale := self._settings.sketch_scale) == 1:
-            return Image.fromarray(sketch)
-        large = to_image(self._face_enlarger([sketch[..., None]])[0])
-        return large.resize((FRAME[0] * scale, FRAME[1] * scale), Image.Resampling.LANCZOS)
+                work.result.sketches = [
+                    for_print(next(sketches), self._settings.sketch_scale, self._face_enlarger) for _ in own
+                ]
 
     def _frames(self, work: Work) -> list[np.ndarray]:
         with timed("find", work.result.seconds):

@@ -24,6 +24,7 @@ class Portrait:
     covered: Image.Image  # White where the photo reaches.
     person: Image.Image  # White on the person.
     sketch: Image.Image
+    detail: float = 1  # The source's pixels for each of the frame's.
 
 
 def to_ink(sketch: Image.Image) -> torch.Tensor:
@@ -57,10 +58,11 @@ def from_photo(photo: Image.Image, mask: Image.Image, finder: FaceFinder) -> Por
     if not faces:
         raise PhotoError("no face was found")
     grey, covered = map(Image.fromarray, align(photo.convert("L"), faces[0]))
-    person = warp(mask.convert("L").resize(photo.size), *placement(faces[0]))
+    origin, step = placement(faces[0])
+    person = warp(mask.convert("L").resize(photo.size), origin, step)
     if np.asarray(person)[FACE_AREA].mean() < 0.97 * 255:
         raise PhotoError("its mask misses the face")
-    return Portrait(grey, covered, person, _guide(grey, covered, person))
+    return Portrait(grey, covered, person, _guide(grey, covered, person), abs(step))
 
 
 def _guide(photo: Image.Image, covered: Image.Image, person: Image.Image) -> Image.Image:
@@ -80,7 +82,10 @@ def _guide(photo: Image.Image, covered: Image.Image, person: Image.Image) -> Ima
     eyes = np.exp(
         -((((abs(x - 100) - 25) / 13) ** 2 + ((y - 125) / 7) ** 2) ** 2)
     )  # An artist stresses them.
-    lines = (valleys * (1 + 0.9 * eyes) / (depth * 0.7 + 0.3 * (near - deepest).clip(0.05))).clip(0)
+    nose_and_lips = np.exp(-((((x - 100) / 30) ** 2 + ((y - 172) / 26) ** 2) ** 2))
+    lines = (
+        valleys * (1 + 0.9 * eyes + 0.35 * nose_and_lips) / (depth * 0.7 + 0.3 * (near - deepest).clip(0.05))
+    ).clip(0)
 
     # Dark hair is shaded fully, shadows on the face and dark clothes only lightly.
     off_face = (np.hypot((x - 100) / 48, (y - 148) / 62) * 4 - 3.2).clip(0, 1)

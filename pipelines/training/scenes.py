@@ -109,6 +109,6 @@ def retoned(photo: Image.Image, strength: float, rng: np.random.Generator) -> Im
 
 def worn(photo: Image.Image, rng: np.random.Generator) -> Image.Image:
     """Small, grainy and compressed, then brought back to the frame's size."""
-    scale = rng.uniform(0.35, 1)
+    scale = rng.uniform(0.27, 0.9)
     small = photo.resize((round(FRAME[0] * scale), round(FRAME[1] * scale)))
     return jpeg(grain(small, rng.uniform(0, 2.6) ** 2, rng), int(rng.integers(55, 96))).resize(FRAME)

@@ -11,14 +11,14 @@ from torch.nn import functional
 from ...models.alignment import FRAME
 from ...models.precision import channels_last
 from ...models.resnet import ResnetStages
-from ...models.sketch_losses import CELL, stroke_error, tone_error
+from ...models.sketch_losses import CELL, lattice_error, stroke_error, tone_error
 from ...models.sketch_net import SketchNet
 from . import scenes
 from .portraits import PAIRS, Portrait, to_ink
 from .recipe import Recipe, Validation
 from .split import Split
 
-_STROKE_WEIGHT = 0.1
+_STROKE_WEIGHT, _LATTICE_WEIGHT = 0.12, 0.7
 _MATTES_EACH = 3  # Further faces in each example, which only teach the person from the background.
 _CROP = tuple(side // CELL * CELL for side in FRAME)  # It moves about, so no stride's pattern can pay.
 
@@ -44,11 +44,14 @@ class SketchRecipe(Recipe):
         self._resnet, self._pairs = resnet, Split(pairs, PAIRS, most_held=12)
         self._unpaired = Split(unpaired, "unpaired photos with a face and a mask", 0) if unpaired else None
 
-    def _pick_unpaired(self, rng: np.random.Generator) -> Portrait | None:
+    def _pick_unpaired(self, rng: np.random.Generator, to_draw: bool = False) -> Portrait | None:
         while self._unpaired:
             portrait = self._unpaired.pick(rng)
-            # A tight crop shows no hair or background, so it teaches less.
-            if rng.uniform(0, 255) < np.asarray(portrait.covered).mean():
+            # A tight crop shows no hair or background, and a small face's guide would teach blur.
+            worth = (
+                np.asarray(portrait.covered).mean() / 255 * (min(1, portrait.detail) ** 4 if to_draw else 1)
+            )
+            if rng.uniform() < max(worth, 0.02):
                 return portrait
         return None
 
@@ -61,13 +64,13 @@ class SketchRecipe(Recipe):
         if rng.uniform() < 0.2:
             portrait = scenes.cut_off(portrait, rng)
         photo = scenes.retoned(portrait.photo, 0.7, rng)
-        return replace(portrait, photo=scenes.worn(photo, rng) if rng.uniform() < 0.5 else photo)
+        return replace(portrait, photo=scenes.worn(photo, rng) if rng.uniform() < 0.6 else photo)
 
-    def _scene(self, is_pair: bool, in_studio: float, rng: np.random.Generator) -> Portrait:
-        if not is_pair and (unpaired := self._pick_unpaired(rng)):
+    def _scene(self, is_pair: bool, to_draw: bool, rng: np.random.Generator) -> Portrait:
+        if not is_pair and (unpaired := self._pick_unpaired(rng, to_draw)):
             return self._in_the_wild(scenes.posed(unpaired, rng), 0.25, rng)
         pair = scenes.posed(self._pairs.pick(rng), rng)
-        if rng.uniform() < in_studio:
+        if rng.uniform() < (0.55 if to_draw else 0.2):
             return replace(pair, photo=scenes.retoned(pair.photo, 0.3, rng))
         return self._in_the_wild(pair, 1, rng)
 
@@ -75,8 +78,8 @@ class SketchRecipe(Recipe):
         """Faces and their persons; and for the first, which is drawn: its grain, what to draw, an artist's
         sketch, whether of this face, and where to crop."""
         is_pair = not self._unpaired or (step + slot) % 2 == 0
-        drawn = self._scene(is_pair, 0.55, rng)
-        shown = [drawn, *(self._scene(rng.uniform() < 0.15, 0.2, rng) for _ in range(_MATTES_EACH))]
+        drawn = self._scene(is_pair, True, rng)
+        shown = [drawn, *(self._scene(rng.uniform() < 0.15, False, rng) for _ in range(_MATTES_EACH))]
         artists = drawn if is_pair else self._pairs.pick(rng)
         return (
             torch.stack([_face(portrait) for portrait in shown]),
@@ -102,7 +105,8 @@ class SketchRecipe(Recipe):
         resnet = channels_last(self._resnet, made.device)
         strokes = stroke_error(resnet, _crops(made, corners), _crops(artists, corners), is_pair)
         tones = tone_error(made, wanted)
-        return {"loss": tones + _STROKE_WEIGHT * strokes, "tone_error": tones, "stroke_error": strokes}
+        loss = tones + _STROKE_WEIGHT * strokes + _LATTICE_WEIGHT * lattice_error(made)
+        return {"loss": loss, "tone_error": tones, "stroke_error": strokes}
 
     def validate(self) -> Validation:
         device, held = next(self.generator.parameters()).device, self._pairs.held
