@@ -24,6 +24,5 @@ cpu, faces, vgg = torch.device("cpu"), [align(photo, None)] * 50, fetch_vgg("vgg
 sketcher = Sketcher(load(shipped("sketch"), SketchNet), cpu, fastest_dtype(cpu))
 fast = seconds(lambda: sketcher(faces), 3) / len(faces)
 plain = seconds(lambda: plain_method(vgg, squared(photo), squared(sketch)))
-print(
-    f"The network: {1000 * fast:.1f} ms a face. The plain method: {plain:.0f} s, or {plain / fast:,.0f} times that"
-)
+print(f"The network: {1000 * fast:.1f} ms a face")
+print(f"The plain method: {plain:.0f} s, or {plain / fast:,.0f} times that")

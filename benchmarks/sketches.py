@@ -2,7 +2,7 @@
 
     python benchmarks/sketches.py DEST [MASKS]
 
-DEST is a finished run's. MASKS are the source's from examples/make_masks.py, and show where the background is.
+DEST is a finished run's. MASKS are the source's from examples/make_masks.py, and show the background.
 """
 
 import sys
