@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from ..cluster.errors import FileError
+from ..cluster.memory import return_freed_memory
 from ..cluster.storage import Store
 from ..cluster.tally import Tally
 from ..index.columns import Pair
@@ -82,6 +83,7 @@ class ShardWorker:
             list(self._writers.map(self._dest.delete, stale))
             if not deaths:  # Otherwise the driver looks for what the dead worker left.
                 self._dest.delete(note)
+        return_freed_memory()
         return rows
 
     def _process_alone(self, order: Order) -> None:
