@@ -1,6 +1,7 @@
 """Real photos, and ways to compare pictures."""
 
 import io
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -88,6 +89,11 @@ def pictures(dest):
 
 def rows(dest):
     return {row.name: row for row in to_rows(Manifest(open_store(dest)).table)}
+
+
+def interruptible():
+    """A shell's background jobs ignore Ctrl-C, and pass that on."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def limner(*arguments, **options):

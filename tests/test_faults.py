@@ -5,11 +5,12 @@ import random
 import re
 import signal
 import subprocess
+import threading
 import time
 from collections import Counter
 
 import pytest
-from support import LIMNER, astronaut, limner, pictures, portrait, rows, saved
+from support import LIMNER, astronaut, interruptible, limner, pictures, portrait, rows, saved
 from unreliable_s3 import UnreliableS3
 
 from limner.cluster import s3 as s3_module
@@ -59,7 +60,9 @@ def undisturbed(cluster_behind_proxy, tmp_path_factory):
 
 def started(source, dest, until):
     """The command, once a file has appeared in the folder `until`."""
-    process = subprocess.Popen([LIMNER, "run", source, dest], stderr=subprocess.PIPE, text=True)
+    process = subprocess.Popen(
+        [LIMNER, "run", source, dest], stderr=subprocess.PIPE, text=True, preexec_fn=interruptible
+    )
     store = open_store(dest)
     while not next(store.walk(until), None):
         assert process.poll() is None, process.stderr.read()
@@ -87,8 +90,9 @@ def test_a_killed_run_resumes_to_the_same_files(undisturbed, seed, tmp_path, s3)
     check_resumes(source, dest, expected)
 
 
-def test_a_second_run_is_refused_and_ctrl_c_leaves_what_resumes(undisturbed, tmp_path):
-    source, expected, _ = undisturbed
+def test_a_second_run_is_refused_and_ctrl_c_leaves_what_resumes(undisturbed, proxy, s3, tmp_path):
+    source, expected, released = filled(s3, 24), undisturbed[1], threading.Event()
+    proxy.fault = lambda method, path: path.endswith("/8.jpg") and released.wait(600)  # So it cannot finish.
     process = started(source, tmp_path, ".limner/claims")
     with pytest.raises(LimnerError, match=f"another run is using {tmp_path}: process {process.pid} on "):
         run(source, tmp_path)
@@ -96,6 +100,7 @@ def test_a_second_run_is_refused_and_ctrl_c_leaves_what_resumes(undisturbed, tmp
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     assert process.communicate()[1].endswith("the same command carries on from here\n")
+    released.set()
     assert process.returncode == 1
     assert not list((tmp_path / ".limner/claims").iterdir())
     check_resumes(source, tmp_path, expected)

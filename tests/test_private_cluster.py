@@ -8,7 +8,7 @@ import time
 
 import psutil
 import pytest
-from support import LIMNER, limner, portrait
+from support import LIMNER, interruptible, limner, portrait
 
 from limner.pipelines import status
 
@@ -61,11 +61,6 @@ def test_it_stays_on_this_machine(photos, tmp_path, arguments):
     assert list(home.iterdir()) == []
     _, alive = psutil.wait_procs(processes - {command}, timeout=20)
     assert [process for process in alive if process.status() != psutil.STATUS_ZOMBIE] == []
-
-
-def interruptible():
-    """A shell's background jobs ignore Ctrl-C, and pass that on."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def test_an_interrupted_run_carries_on(photos, tmp_path):
