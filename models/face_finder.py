@@ -13,6 +13,8 @@ _WINDOW, _STRIDE = 12, 2  # Of P-Net.
 _PYRAMID_STEP = 0.709
 _THRESHOLDS = (0.6, 0.7, 0.8)
 _THRESHOLD_FOR_MORE = 0.9  # A doubtful second face is usually a tie or a hand.
+# A face under a tenth of the largest's height is usually a few dots of a printed halftone.
+_SPECK, _THRESHOLD_FOR_SPECKS = 0.1, 0.995
 _CROPS_AT_ONCE = 256
 _USUAL_SMALLEST = 28  # In pixels. There is too little in a smaller face to draw well.
 _MOST_FACES_ACROSS = 100  # Bounds the work on a large scan.
@@ -139,6 +141,9 @@ class FaceFinder:
         marks = windows[:, None, :2] + fractions * _sizes(windows)[:, None]
         kept = _best_of_overlapping(boxes, scores, 0.7, nested=True)
         kept[1:] = [index for index in kept[1:] if scores[index] >= _THRESHOLD_FOR_MORE]
+        heights = _sizes(boxes)[:, 1]
+        speck = _SPECK * heights[kept].max(initial=0)
+        kept = [index for index in kept if heights[index] > speck or scores[index] >= _THRESHOLD_FOR_SPECKS]
         inside = boxes.clip(0, image.size * 2)
         return [
             Face(
