@@ -24,8 +24,9 @@ def test_cuhk_sketches_are_recognised_and_look_drawn(data, tmp_path):
     test = data / "cufs/cuhk-test"
     assert limner("run", test / "photos", tmp_path, "--aligned", "--tasks", "sketch").returncode == 0
     scores = score("sketches", test / "sketches", tmp_path / "sketches")
-    assert scores["rank1"] >= 87
-    assert scores["stroke"] <= 15
+    assert scores["rank1"] >= 91
+    assert scores["stroke"] <= 10.5
+    assert scores["ssim"] >= 0.6
 
 
 def test_the_paper_method_is_recognised_and_beats_its_content_image(data, tmp_path):
