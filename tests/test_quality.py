@@ -75,14 +75,25 @@ def test_groups_are_drawn_and_dogs_are_not(data, tmp_path):
     assert found["dogs.jpg"] == 0
 
 
+def check_enlarged(small, large, name):
+    assert (large.width, large.height) == (4 * small.width, 4 * small.height), name
+    coarse = [to_image(photo.on_white()) for photo in (small, large)]
+    # Cells of several source pixels: the enlargement moves colour across the edge of a single one.
+    cells = [min(4, max(1, side // 4)) for side in (small.width, small.height)]
+    assert psnr(*(image.convert("RGB").resize(cells, Image.BOX) for image in coarse)) > 20, name
+
+
+def check_formats(source, dest):
+    for name, row in rows(dest).items():
+        if name == "pillow/g4-multi.tiff":  # Three pages of 15 megapixels.
+            assert row.reason.endswith("is over the limit of 400 megapixels")
+            continue
+        assert row.upscaled, row.reason
+        small, large = (read_photo(path.read_bytes()) for path in (source / name, dest / row.upscaled))
+        for pages in zip(small.pages, large.pages, strict=True):
+            check_enlarged(*pages, name)
+
+
 def test_every_format_comes_out_like_its_source(data, tmp_path):
-    assert run(data / "formats", tmp_path, tasks="upscale").problems == []
-    for name, row in rows(tmp_path).items():
-        small, large = (
-            read_photo(path.read_bytes()) for path in (data / "formats" / name, tmp_path / row.upscaled)
-        )
-        assert (large.width, large.height) == (4 * small.width, 4 * small.height), name
-        coarse = [to_image(photo.on_white()) for photo in (small, large)]
-        # Cells of several source pixels: the enlargement moves colour across the edge of a single one.
-        cells = [min(4, max(1, side // 4)) for side in (small.width, small.height)]
-        assert psnr(*(image.convert("RGB").resize(cells, Image.BOX) for image in coarse)) > 20, name
+    assert run(data / "formats", tmp_path, tasks="upscale").failed == 0
+    check_formats(data / "formats", tmp_path)
