@@ -11,6 +11,8 @@ import numpy as np
 import ray.data
 from ray import cloudpickle
 from ray.data._internal.execution.execution_callback import ExecutionCallback
+from ray.data._internal.execution.node_trackers.actor_location import get_or_create_actor_location_tracker
+from ray.data._internal.stats import get_or_create_stats_actor
 
 from .errors import ClusterError, root_cause
 from .pool import Pool
@@ -105,6 +107,15 @@ def map_on_actors(
         raise ClusterError(f"the run stopped: {root_cause(error)}") from error
     finally:
         tally.clear()
+
+
+def keep_bookkeepers_here() -> None:
+    """Ray Data pins these cluster-wide actors to its first user's node, and later runs fail if that is lost.
+
+    So a driver calls this before its workers use Ray Data.
+    """
+    get_or_create_stats_actor()
+    get_or_create_actor_location_tracker()
 
 
 def stream_on_helpers(

@@ -14,6 +14,7 @@ from ray.train.v2._internal.execution.callback import ControllerCallback
 from ray.train.v2.api import data_parallel_trainer
 from ray.util.queue import Queue
 
+from ...cluster.actors import keep_bookkeepers_here
 from ...cluster.autoscaler import ask_for_a_gpu, make_room
 from ...cluster.errors import root_cause
 from ...cluster.pool import size_training
@@ -115,6 +116,7 @@ def launch(
     for problem in source.unpaired:
         relay.tell(problem)
     with ray_session(), _no_blind_cleaner(), relay.queue() as news:
+        keep_bookkeepers_here()
         ask_for_a_gpu()
         pool = make_room(
             lambda nodes: size_training(nodes, schedule.batch_size, resources.workers, resources.threads)
