@@ -13,7 +13,7 @@ from ..cluster.storage import Store
 from .capacity import Capacity
 from .layout import MANIFEST
 from .manifest import Row
-from .plan import Order, shards
+from .orders import Order, shards
 from .settings import Settings
 from .stopwatch import STAGES
 

@@ -9,7 +9,7 @@ from .errors import PhotoError
 from .fetch import pixels_by_header
 from .listing import UNSUPPORTED_SUFFIXES, suffix
 from .options import Limits
-from .plan import Order
+from .orders import Order
 
 _IDLE_BYTES, _PCF_BYTES = 7 * 10**8, 5 * 10**8
 _BYTES_PER_PIXEL, _BYTES_PER_ENLARGED_PIXEL = 16, 8

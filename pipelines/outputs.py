@@ -1,7 +1,6 @@
 """Sets the files in a destination against what its manifest says that Limner wrote."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import batched
 
@@ -9,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..cluster.storage import Entry, Store, is_leftover
+from ..cluster.storage import Store
 from .layout import SKETCHES, UPSCALED, as_text, possible_names
 
 _FILES = pa.schema({"key": pa.string(), "size": pa.int64()})
@@ -19,11 +18,6 @@ _FILES = pa.schema({"key": pa.string(), "size": pa.int64()})
 class Survey:
     is_missing: dict[str, np.ndarray]  # For each task, whether each row lacks a file that it lists.
     foreign: dict[str, frozenset[str]]  # By a photo's name, others' files that its outputs could hit.
-
-
-def walk_outputs(dest: Store) -> Iterator[Entry]:
-    for folder in (SKETCHES, UPSCALED):
-        yield from (entry for entry in dest.walk(folder) if not is_leftover(entry.key))
 
 
 def _present(dest: Store, folder: str) -> pa.Table:

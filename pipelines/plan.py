@@ -14,9 +14,7 @@ from .layout import APPENDED, as_text, safe_name, upscaled_key
 from .listing import Listing
 from .manifest import Manifest
 from .options import TASKS
-from .orders import Order as Order
 from .orders import Orders
-from .orders import shards as shards
 from .outputs import survey
 from .selection import Selection
 from .settings import Settings

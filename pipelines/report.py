@@ -10,14 +10,13 @@ import pyarrow.compute as pc
 
 from ..cluster.errors import FileError
 from ..cluster.storage import Store, open_store
-from .layout import as_text
+from .layout import REPORT, as_text
 from .report_samples import samples
 from .stopwatch import STAGES
 
 if TYPE_CHECKING:
     from .job import Summary
 
-REPORT = "report.html"
 FORMAT_VERSION = 1
 _SIGNATURE = "<!doctype html>\n<!-- limner.report.format "
 _MOST_REASONS, _MOST_NAMES, _MOST_CHARACTERS = 12, 5, 300

@@ -11,7 +11,7 @@ from limner.cluster.pool import Pool, size_job, size_training
 from limner.cluster.storage import open_store
 from limner.pipelines import Capacity, Limits, LimnerError, dispatch, run
 from limner.pipelines.memory_need import worker_bytes
-from limner.pipelines.plan import Order
+from limner.pipelines.orders import Order
 
 GB = 10**9
 
