@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import ray.data
 from ray import cloudpickle
+from ray.actor import ActorHandle
 from ray.data._internal.execution.execution_callback import ExecutionCallback
 from ray.data._internal.execution.node_trackers.actor_location import get_or_create_actor_location_tracker
 from ray.data._internal.stats import get_or_create_stats_actor
@@ -36,6 +37,16 @@ class _Pacer(ExecutionCallback):
 
     def on_execution_step(self, executor: Any) -> None:
         time.sleep(0.1)
+
+
+def _watching(actors: set[ActorHandle]) -> type[ExecutionCallback]:
+    class Watcher(ExecutionCallback):
+        def on_execution_step(self, executor: Any) -> None:
+            for operator in executor._topology:
+                for pool in operator.get_autoscaling_actor_pools():
+                    actors.update(pool._running_actors)
+
+    return Watcher
 
 
 @contextmanager
@@ -85,8 +96,10 @@ def map_on_actors(
     Ray ends a run that gives no result for half an hour, or for `patience` seconds if that is longer.
     """
     tally = Tally()
+    actors: set[ActorHandle] = set()
     try:
         with _quiet() as context:
+            context.custom_execution_callback_classes = [_watching(actors)]
             if context.execution_no_progress_timeout_s > 0:
                 context.execution_no_progress_timeout_s = max(
                     context.execution_no_progress_timeout_s, patience
@@ -106,6 +119,9 @@ def map_on_actors(
     except ray.exceptions.RayError as error:
         raise ClusterError(f"the run stopped: {root_cause(error)}") from error
     finally:
+        # After an error, Ray Data lets the others finish their items, when a new run may have begun.
+        for actor in list(actors):
+            ray.kill(actor)
         tally.clear()
 
 

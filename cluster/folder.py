@@ -11,7 +11,7 @@ from typing import BinaryIO
 import pyarrow.fs
 
 from .errors import FileError, StorageError
-from .storage import Entry, Store
+from .storage import Entry, Store, is_leftover
 
 _NAME_ERRORS = (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.EINVAL)
 
@@ -97,6 +97,11 @@ class FolderStore(Store):
     def delete(self, key: str) -> None:
         with _explained("delete", self._path / key):
             (self._path / key).unlink(missing_ok=True)
+
+    def sweep(self, folder: str = "") -> None:
+        for path in (self._path / folder).glob(".*"):
+            if is_leftover(path.name):
+                self.delete(str(path.relative_to(self._path)))
 
     def arrow(self) -> tuple[pyarrow.fs.FileSystem, str]:
         return pyarrow.fs.LocalFileSystem(), self.root

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Self
 
 from .errors import FileError, StorageError
-from .storage import Store, is_leftover
+from .storage import Store
 
 EXPIRY_SECONDS = 90.0  # Longer than NFS clients keep a file's old attributes.
 _RENEWAL_SECONDS = 3.0
@@ -53,11 +53,14 @@ class Lease:
     def __enter__(self) -> Self:
         while True:
             self._outwait()
-            self._write()
+            try:
+                self._write()
+            except StorageError:
+                if not self._claims():
+                    raise
+                continue  # One who came just before took this half-written claim for a leftover.
             if set(self._claims()) == {self._key}:
-                for entry in self._store.walk(self._folder):
-                    if is_leftover(entry.key):
-                        self._store.delete(entry.key)
+                self._store.sweep(self._folder)
                 self._renewer.start()
                 return self
             # Two came at once. Both step back, for different times.

@@ -63,6 +63,9 @@ class Store(ABC):
     def arrow(self) -> tuple["pyarrow.fs.FileSystem", str]:
         """This location as Ray Train takes it: a pyarrow file system and a path in it."""
 
+    def sweep(self, folder: str = "") -> None:  # noqa: B027 (an S3 write leaves nothing)
+        """Delete what killed writes left directly in `folder`."""
+
     def check_writable(self) -> None:
         probe = f".limner-{uuid.uuid4().hex}"
         self.write(probe, b"")

@@ -32,9 +32,8 @@ def claimed(dest: Store) -> Iterator[Lease]:
     """Inside the block no other run uses the destination, and nothing is left of one that was killed."""
     with Lease(dest, CLAIMS) as lease:
         journal.recover(dest)
-        for entry in dest.walk(MANIFEST):
-            if is_leftover(entry.key):
-                dest.delete(entry.key)
+        dest.sweep(MANIFEST)
+        dest.sweep()  # The report's folder.
         if not manifest.parts(dest):  # An empty manifest marks the destination as Limner's.
             manifest.append(dest, manifest.to_table([]))
         yield lease

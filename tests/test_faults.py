@@ -166,6 +166,7 @@ def test_a_long_outage_ends_the_run_with_no_failed_rows(proxy, s3, monkeypatch):
     with pytest.raises(LimnerError, match=r"^the run stopped: cannot \w+ s3://"):
         run(source, f"{s3}/out", tasks="upscale")
     proxy.fault = lambda method, path: None
+    time.sleep(10)  # The longest that a worker which outlived the run would wait before it tried again.
     assert rows(f"{s3}/out") == {}
 
 

@@ -92,3 +92,12 @@ def test_a_closed_folder_is_listed_so_that_it_fails_by_name(tmp_path):
     listed = subprocess.check_output([*as_mortal, sys.executable, "-c", program], cwd=tmp_path, text=True)
     (tmp_path / "closed").rmdir()
     assert listed == "a.jpg closed/\n"
+
+
+def test_a_sweep_takes_only_what_killed_writes_left(tmp_path):
+    kept = {".hidden", "a.partial", ".limner-mine.partial"}
+    for name in (*kept, f".limner-{'0' * 32}.partial"):
+        (tmp_path / name).touch()
+    open_store(tmp_path).sweep()
+    open_store(tmp_path).sweep("missing")
+    assert set(files(tmp_path)) == kept
