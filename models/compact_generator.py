@@ -32,16 +32,18 @@ class CompactGenerator(Generator):
         self.tail = nn.Conv2d(widths[0], SCALE * SCALE * 3, 3, padding=1, bias=False)
         nn.init.zeros_(self.tail.weight)
 
-    def forward(self, small: Tensor) -> Tensor:
-        count, channels, height, width = small.shape
+    def convolve(self, centred: Tensor, channels: int) -> Tensor:
         # The scaling of both ends is folded into the weights, which are far smaller than the images.
         head, tail = self.head.weight / _LEVELS_PER_UNIT, self.tail.weight * _LEVELS_PER_UNIT
         if channels == 1:  # As if three equal channels went in and their mean came out.
-            tail = tail.unflatten(0, (-1, 3)).mean(1)
-        centred = (small.to(head.dtype) - 128).expand(-1, 3, -1, -1)
-        centred = centred.contiguous(memory_format=torch.channels_last)
+            head, tail = head.sum(1, keepdim=True), tail.unflatten(0, (-1, 3)).mean(1)
         features = self.body(functional.conv2d(centred, head, self.head.bias, padding=2))
-        cells = functional.conv2d(features, tail, padding=1).permute(0, 2, 3, 1)
+        return functional.conv2d(features, tail, padding=1)
+
+    def forward(self, small: Tensor) -> Tensor:
+        count, channels, height, width = small.shape
+        centred = (small.to(self.head.weight.dtype) - 128).contiguous(memory_format=torch.channels_last)
+        cells = self.convolve(centred, channels).permute(0, 2, 3, 1)
         # A pixel shuffle whose channels run (row, column, colour), so it moves whole runs of memory.
         rows = cells.unflatten(3, (SCALE, SCALE * channels)).transpose(2, 3)
         return rows.reshape(count, height * SCALE, width * SCALE, channels).permute(0, 3, 1, 2)

@@ -17,7 +17,7 @@ from .precision import for_inference
 
 GENERATORS: tuple[type[Generator], ...] = (CompactGenerator, PaperGenerator)
 # Context on each inner side of a tile. The network's true reach is longer, but too faint to show.
-_MARGIN = 32
+_MARGIN = 16
 _SMALLEST_TILE = 64
 
 
@@ -52,7 +52,7 @@ class Enlarger:
     ) -> None:
         self._generator, self._device = for_inference(generator, device, dtype), device
         # A CPU is fastest on what fits its cache, a GPU on as much as it can be given.
-        self._tile = tile or (512 if device.type == "cpu" else 1024)
+        self._tile = tile or (384 if device.type == "cpu" else 1024)
         self._batch_pixels = 2**15 if device.type == "cpu" else 2**21
         self._pixels = Allowance(max(self._tile**2, self._batch_pixels), least=_SMALLEST_TILE**2)
 

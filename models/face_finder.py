@@ -59,15 +59,21 @@ def _best_of_overlapping(
     boxes: np.ndarray, scores: np.ndarray, most: float, nested: bool = False
 ) -> list[int]:
     """Non-maximum suppression. With `nested`, overlap is a share of the smaller box, not of the union."""
-    areas, waiting, kept = _sizes(boxes).prod(1), np.argsort(-scores, kind="stable"), []
-    while len(waiting):
-        best, waiting = waiting[0], waiting[1:]
+    # A halftone print gives tens of thousands of boxes, so each meets only those that start near it.
+    order, sizes = np.argsort(boxes[:, 0]), _sizes(boxes)
+    reaches = np.inf if nested else sizes[:, 0] / most
+    starts, stops = np.searchsorted(boxes[order, 0], [boxes[:, 0] - reaches, boxes[:, 2]]).tolist()
+    areas, is_beaten, kept = sizes.prod(1), np.zeros(len(boxes), bool), []
+    for best in np.argsort(-scores, kind="stable").tolist():
+        if is_beaten[best]:
+            continue
         kept.append(best)
-        others = boxes[waiting]
+        near = order[starts[best] : stops[best]]
+        others = boxes[near]
         sides = np.minimum(others[:, 2:], boxes[best, 2:]) - np.maximum(others[:, :2], boxes[best, :2])
         shared = np.maximum(sides[:, 0], 0) * np.maximum(sides[:, 1], 0)
-        whole = np.minimum(areas[waiting], areas[best]) if nested else areas[waiting] + areas[best] - shared
-        waiting = waiting[shared <= most * whole]
+        whole = np.minimum(areas[near], areas[best]) if nested else areas[near] + areas[best] - shared
+        is_beaten[near[shared > most * whole]] = True
     return kept
 
 

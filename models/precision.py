@@ -1,7 +1,11 @@
 """Chooses the device and the number format that are fastest on this machine."""
 
+from functools import partial
+
 import torch
 from torch import nn
+
+from .winograd import Winograd
 
 
 def best_device() -> torch.device:
@@ -25,4 +29,9 @@ def channels_last[ModuleT: nn.Module](module: ModuleT, device: torch.device) -> 
 
 
 def for_inference[ModuleT: nn.Module](module: ModuleT, device: torch.device, dtype: torch.dtype) -> ModuleT:
+    """A module's `convolve` method, if it has one, holds its convolutions and nothing else."""
+    if device.type == "cpu" and dtype == torch.float32:
+        for part in module.modules():
+            if convolve := getattr(type(part), "convolve", None):
+                vars(part)["convolve"] = Winograd(partial(convolve, part))
     return channels_last(module, device).to(dtype).eval().requires_grad_(False)

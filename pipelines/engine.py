@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 import torch
@@ -84,17 +85,20 @@ class Engine:
         self._batch_size = capacity.batch_size
         self._settings = settings
         self._batch_pixels = 2**18 if chosen.type == "cpu" else 2**22
+
+        @cache
+        def enlarger(weights: bytes) -> Enlarger:
+            return Enlarger(load(weights, *GENERATORS), chosen, dtype or fastest_dtype(chosen))
+
         if "sketch" in settings.weights:
             self._finder, self._sketcher = (
                 FaceFinder(chosen, settings.min_face),
                 _make_sketcher(settings, pairs, chosen, dtype),
             )
             # Always the shipped one, so that sketches don't change with the other task's weights.
-            self._face_enlarger = Enlarger(
-                load(shipped("upscale"), *GENERATORS), chosen, dtype or fastest_dtype(chosen)
-            )
+            self._face_enlarger = enlarger(shipped("upscale"))
         if weights := settings.weights.get("upscale"):
-            self._enlarger = Enlarger(load(weights, *GENERATORS), chosen, dtype or fastest_dtype(chosen))
+            self._enlarger = enlarger(weights)
 
     def batches[WorkT: Work](self, stream: Iterable[WorkT]) -> Iterator[list[WorkT]]:
         """Groups worth one call each. They bound memory: a large photo ends its group."""

@@ -1,19 +1,25 @@
+import pickle
 from functools import partial
 
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 from support import EXAMPLES, astronaut, difference, no_face, pair, portrait, psnr
+from torchvision.ops import nms
 
 from limner.models.alignment import align
 from limner.models.compact_generator import CompactGenerator
 from limner.models.enlarger import Enlarger
-from limner.models.face_finder import FaceFinder
+from limner.models.face_finder import FaceFinder, _best_of_overlapping
 from limner.models.mtcnn import Stage
+from limner.models.precision import for_inference
 from limner.models.sketch_net import SketchNet
 from limner.models.weights import shipped
 from limner.models.weights.format import WeightsError, describe, dump, load
+from limner.models.winograd import Winograd
 
 CPU = torch.device("cpu")
 
@@ -66,6 +72,34 @@ def test_tiles_leave_no_seams():
     (whole,), (tiled,) = enlarger()([pixels]), enlarger(tile=64)([pixels])
     assert psnr(whole, tiled) > 55
     assert difference(whole, tiled).max() <= 8
+
+
+@given(st.integers(1, 3), st.sampled_from([1, 3]), st.integers(1, 9), st.integers(1, 9), st.integers(0, 99))
+def test_ncnn_gives_what_torch_does(count, channels, rows, columns, seed):
+    torch.manual_seed(seed)
+    network = CompactGenerator((8 + seed % 9, 16, 24), (1, 2, 1), (1, seed % 2))
+    torch.nn.init.normal_(network.tail.weight, std=0.1)
+    small = torch.randint(256, (count, channels, 4 * rows, 4 * columns), dtype=torch.uint8)
+    wanted = network(small).detach()
+    ready = for_inference(network, CPU, torch.float32)
+    assert isinstance(ready.convolve, Winograd)
+    torch.testing.assert_close(ready(small), wanted, atol=0.01, rtol=0)
+    torch.testing.assert_close(pickle.loads(pickle.dumps(ready))(small), wanted, atol=0.01, rtol=0)
+
+
+def test_ncnn_draws_what_torch_does(faces):
+    network, batch = load(shipped("sketch"), SketchNet), torch.from_numpy(align(faces[0], None))[None]
+    wanted = [part.detach() for part in network(batch)]
+    torch.testing.assert_close(for_inference(network, CPU, torch.float32)(batch), wanted, atol=1e-3, rtol=0)
+
+
+@given(st.integers(0, 300), st.sampled_from([0.5, 0.7]), st.integers(0, 99))
+def test_overlapping_boxes_are_thinned_as_by_torchvision(count, most, seed):
+    rng = np.random.default_rng(seed)
+    corners, scores = rng.uniform(0, 60, (count, 2)), rng.uniform(size=count)
+    boxes = np.hstack([corners, corners + rng.uniform(5, 60, (count, 2))])
+    wanted = nms(torch.from_numpy(boxes), torch.from_numpy(scores), most)
+    assert _best_of_overlapping(boxes, scores, most) == wanted.tolist()
 
 
 def test_bf16_is_as_good_as_fp32():
