@@ -168,3 +168,16 @@ def test_too_little_data_is_said_plainly(cluster, resnet_file, photos, tmp_path)
     portrait().save(tmp_path / "sketches/other.png")
     with pytest.raises(LimnerError, match="no photo has a partner"):
         train_sketch(photos, tmp_path / "sketches", tmp_path / "out", resnet=resnet_file)
+
+
+def test_a_training_that_gets_no_room_stops_waiting(cluster, photos, tmp_path, monkeypatch):
+    astronaut().save(photos / "other.png")
+    monkeypatch.setenv("RAY_TRAIN_WORKER_GROUP_START_TIMEOUT_S", "1")
+    monkeypatch.setattr("limner.pipelines.training.launch._MOST_WAITS", 1)
+    taken = ray.util.placement_group([{"CPU": ray.cluster_resources()["CPU"]}])
+    try:
+        assert taken.wait(120)
+        with pytest.raises(LimnerError, match="training stopped: the cluster has no room left"):
+            train_fcgan([photos], tmp_path / "out", schedule=SCHEDULE)
+    finally:
+        ray.util.remove_placement_group(taken)

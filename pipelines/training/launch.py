@@ -10,6 +10,7 @@ from unittest.mock import patch
 
 import ray.train
 from ray.train.torch import TorchTrainer
+from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from ray.train.v2._internal.execution.callback import ControllerCallback
 from ray.train.v2.api import data_parallel_trainer
 from ray.util.queue import Queue
@@ -31,6 +32,7 @@ from .worker import WEIGHTS_FILE, Assignment, train_worker
 RUN_FORMAT_VERSION = 1  # Covers the run file and the checkpoints beside it.
 _RUN_FILE = "run.json"
 _REPORT_EVERY, _MOST_RESTARTS, _SKIPS_NAMED = 500, 5, 20
+_MOST_WAITS = 30  # Of a minute each, for room for the workers. By default Ray Train waits for ever.
 
 Listener = Callable[[Figures | str], None]
 
@@ -138,13 +140,20 @@ def launch(
                 storage_path=path,
                 storage_filesystem=filesystem,
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
-                failure_config=ray.train.FailureConfig(max_failures=_MOST_RESTARTS),
+                failure_config=ray.train.FailureConfig(
+                    max_failures=_MOST_RESTARTS, controller_failure_limit=_MOST_WAITS
+                ),
             ),
         )
         try:
             result = trainer.fit()
         except ray.train.TrainingFailedError as error:
-            raise LimnerError(f"training stopped: {root_cause(error)}") from error
+            cause = getattr(error, "controller_failure", error)
+            if isinstance(cause, WorkerGroupStartupTimeoutError):
+                reason = "the cluster has no room left for its workers; run it again to resume"
+            else:
+                reason = root_cause(cause)
+            raise LimnerError(f"training stopped: {reason}") from error
     if relay.error:
         raise relay.error
     return Trained(out.uri(WEIGHTS_FILE), dict(result.metrics or {}), sorted(relay.skipped))
