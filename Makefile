@@ -26,4 +26,4 @@ lint: install
 	MYPYPATH=build/typing $(BIN)/mypy -p limner
 
 benchmark: install
-	$(BIN)/python benchmarks/throughput.py $(PHOTOS)
+	$(BIN)/python benchmarks/run.py $(BENCHMARK)

@@ -1,14 +1,11 @@
-"""Times the enlarger's training through Ray beside a bare loop. Run it with nothing else running.
+"""Times the enlarger's training through Ray beside a bare loop."""
 
-python training.py PHOTOS
-"""
-
-import sys
 import tempfile
 import time
 from dataclasses import replace
 
 import torch
+from measure import table
 
 from limner.cluster.memory import keep_freed_memory
 from limner.cluster.storage import open_store
@@ -20,7 +17,7 @@ from limner.pipelines.reader import read_image
 from limner.pipelines.training.fcgan import FcganRecipe
 from limner.pipelines.training.loop import Loop
 
-SCHEDULE = replace(Fcgan().usual_schedule, steps=600)
+SCHEDULE = replace(Fcgan().usual_schedule, steps=400)
 REPORTS = 4
 
 
@@ -52,9 +49,7 @@ def through_ray(source: str) -> float:
     return rate(times)
 
 
-if __name__ == "__main__":
-    (source,) = sys.argv[1:]
-    ours, baseline = through_ray(source), bare(source)
-    print("| Loop | Images a second | Speed |\n| --- | --- | --- |")
-    print(f"| Bare PyTorch | {baseline:.0f} | 100% |")
-    print(f"| Ray Train and Ray Data | {ours:.0f} | {ours / baseline:.0%} |")
+def compare(source: str) -> None:
+    rates = {"Ray Train and Ray Data": through_ray(source), "Bare PyTorch": (baseline := bare(source))}
+    rows = ([name, f"{own:.0f}", f"{own / baseline:.0%}"] for name, own in rates.items())
+    table(["Loop", "Images a second", "Speed"], rows)
