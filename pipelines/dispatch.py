@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -13,7 +13,7 @@ from ..cluster.storage import Store
 from .capacity import Capacity
 from .layout import MANIFEST
 from .manifest import Row
-from .orders import Order, shards
+from .orders import Orders, shards
 from .settings import Settings
 from .stopwatch import STAGES
 
@@ -30,7 +30,7 @@ _STALLS_A_SHARD = 4  # A photo that hangs uses up three before it is given up.
 
 
 def process(
-    orders: Sequence[Order], source: Store, dest: Store, settings: Settings, capacity: Capacity
+    orders: Orders, source: Store, dest: Store, settings: Settings, capacity: Capacity
 ) -> Generator[list[Row], None, None]:
     """Each shard's rows, once they are in the manifest."""
     # Imported here, so that a refusal or a run with nothing to do never waits for Ray.
@@ -46,12 +46,12 @@ def process(
     is_pcf = settings.bank is not None
     size = partial(
         size_job,
-        bytes_each=worker_bytes(orders, source, is_pcf, settings.limits),
+        bytes_each=worker_bytes(orders.entries, source, orders.has_any("upscale"), is_pcf, settings.limits),
         workers=capacity.workers,
         gpu_share=capacity.gpu_share,
         most_per_gpu=1 if is_pcf else MOST_PER_GPU,  # Its optimisation leaves the GPU no gaps to fill.
     )
-    some_photos = [orders[index].entry.key for index in (0, len(orders) // 2, len(orders) - 1)]
+    some_photos = [orders.entries[index].key for index in (0, len(orders) // 2, len(orders) - 1)]
     paths = SharedPaths.of((source, some_photos), (dest, [MANIFEST]))
     patience = _STALLS_A_SHARD * settings.stall_seconds
     with ray_session():
@@ -63,7 +63,8 @@ def process(
         pairs = [ray.put(pair) for pair in settings.bank.pairs()] if settings.bank else []
         photos = Counters("photos", "status", "Photos that were done, and that failed.")
         seconds = Counters("stage_seconds", "stage", "Wall time of each stage, over all workers.")
-        work = packed(shards(orders, pool.workers, is_slow=is_pcf and not pool.gpus))
+        total_bytes = sum(entry.size for entry in orders.entries)
+        work = packed(shards(orders, total_bytes, pool.workers, is_slow=is_pcf and not pool.gpus))
         while wave := list(islice(work, max(_LEAST_SHARDS_A_WAVE, _WAVE_SHARDS_A_WORKER * pool.workers))):
             if pool.gpus and capacity.gpu_share is None:  # The last wave's may all have been lost.
                 ask_for_a_gpu()

@@ -1,8 +1,7 @@
 """A run's work, photo by photo, and how it is cut into shards."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow as pa
 
@@ -28,7 +27,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Orders(Sequence[Order]):
+class Orders:
     """Made as they are asked for: a million at once would take gigabytes."""
 
     source: Store
@@ -37,12 +36,11 @@ class Orders(Sequence[Order]):
     table: pa.Table  # For each entry, whether to do each task, `is_contested`, and what its row starts with.
     foreign: dict[str, frozenset[str]]
 
+    def has_any(self, task: str) -> bool:
+        return bool(self.table[task].to_numpy().any())
+
     def __len__(self) -> int:
         return len(self.entries)
-
-    def __getitem__(self, index: Any) -> Any:
-        places = range(len(self))[index]
-        return [self[place] for place in places] if isinstance(places, range) else next(self._span(places, 1))
 
     def __iter__(self) -> Iterator[Order]:
         for start in range(0, len(self), _AT_ONCE):
@@ -61,10 +59,11 @@ class Orders(Sequence[Order]):
             yield Order(entry, tasks, row, is_contested, self.foreign.get(name, frozenset()))
 
 
-def shards(orders: Sequence[Order], workers: int, is_slow: bool = False) -> Iterator[list[Order]]:
+def shards(
+    orders: Iterable[Order], bytes_left: int, workers: int, is_slow: bool = False
+) -> Iterator[list[Order]]:
     """Shards shrink toward the end, so that the workers finish together. `is_slow` is seconds a photo."""
     most = _SLOW_SHARD_PHOTOS if is_slow else _SHARD_PHOTOS
-    bytes_left = sum(order.entry.size for order in orders)
     shard: list[Order] = []
     size = 0
     for order in orders:

@@ -44,12 +44,13 @@ def _inline(image: Image.Image) -> str:
 
 
 def _detail(photo: Image.Image, enlargement: bytes, faces: list[Values]) -> tuple[str, str]:
-    """Pixel for pixel, around the largest face's eye or else the centre."""
+    """Pixel for pixel, around the eye of the first page's largest face, or else the centre."""
     # Not by the reader, whose limit is for sources, and which would copy the whole of every page.
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         enlarged = Image.open(io.BytesIO(enlargement))
     scale = max(1, enlarged.width // photo.width)
-    x, y = faces[0]["left_eye"] if faces else (photo.width / 2, photo.height / 2)
+    eyes = (face["left_eye"] for face in faces if not face["page"])
+    x, y = next(eyes, (photo.width / 2, photo.height / 2))
     width, height = (min(_SIDE // scale, length) for length in photo.size)
     left = min(max(0, round(x - width / 2)), photo.width - width)
     top = min(max(0, round(y - height / 2)), photo.height - height)

@@ -1,6 +1,7 @@
 """Narrows a source to the photos that a user asks for."""
 
 import fnmatch
+import json
 import logging
 import re
 from collections.abc import Sequence
@@ -31,9 +32,8 @@ def _matcher(globs: str | Sequence[str]) -> re.Pattern[str]:
 def _read_lines(location: Location) -> list[str]:
     data = read_file(location)
     try:
-        # PowerShell's `>` writes UTF-16.
-        encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        lines = re.split(r"[\r\n]+", data.decode(encoding, "surrogateescape"))
+        # By its byte order mark: PowerShell's `>` writes UTF-16.
+        lines = re.split(r"[\r\n]+", data.decode(json.detect_encoding(data), "surrogateescape"))
     except UnicodeError as error:
         raise UsageError(f"{location} is not text; save it as UTF-8") from error
     return list(dict.fromkeys(line for line in lines if line.strip()))

@@ -23,7 +23,7 @@ from limner.pipelines.settings import Settings
 @given(st.lists(st.integers(0, 30 * 2**20), min_size=1, max_size=300), st.integers(1, 64))
 def test_shards_hold_every_photo_once(sizes, workers):
     orders = [Order(Entry(str(index), size, ""), (), None, False) for index, size in enumerate(sizes)]
-    cut = list(shards(orders, workers))
+    cut = list(shards(orders, sum(sizes), workers))
     assert [order for shard in cut for order in shard] == orders
     assert all(0 < len(shard) <= 64 for shard in cut)
 

@@ -11,7 +11,6 @@ from limner.cluster.pool import Pool, size_job, size_training
 from limner.cluster.storage import open_store
 from limner.pipelines import Capacity, Limits, LimnerError, dispatch, run
 from limner.pipelines.memory_need import worker_bytes
-from limner.pipelines.orders import Order
 
 GB = 10**9
 
@@ -57,8 +56,8 @@ def test_every_gpu_gets_as_many_workers_and_no_node_is_overdrawn(sizes):
 def test_large_photos_get_fewer_workers_with_more_threads(photos):
     def pool(*tasks, gpus=0, **options):
         store = open_store(photos)
-        orders = [Order(entry, tasks, None, False) for entry in store.walk()]
-        return size_job(nodes((8, gpus), memory=12 * GB), 1000, worker_bytes(orders, store), **options)
+        each = worker_bytes(list(store.walk()), store, "upscale" in tasks)
+        return size_job(nodes((8, gpus), memory=12 * GB), 1000, each, **options)
 
     (photos / "broken.png").write_bytes(b"broken")
     assert pool("sketch", "upscale") == Pool(8, 1, 0)
