@@ -22,7 +22,7 @@ def _raw(weights: Tensor) -> bytes:
 class _Layer:
     kind: str
     inputs: Sequence[int]  # Earlier layers, by their places.
-    settings: dict[int, float] = field(default_factory=dict)  # By ncnn's numbers: see its operators.md.
+    settings: dict[int, int] = field(default_factory=dict)  # By ncnn's numbers: see its operators.md.
     weights: bytes = b""
 
 
@@ -39,7 +39,7 @@ class Blob:
     ) -> Any:
         return getattr(cls, function.__name__)(*args, **kwargs or {})
 
-    def _then(self, kind: str, settings: dict[int, float], weights: bytes = b"", *others: "Blob") -> "Blob":
+    def _then(self, kind: str, settings: dict[int, int], weights: bytes = b"", *others: "Blob") -> "Blob":
         self.layers.append(_Layer(kind, [blob.place for blob in (self, *others)], settings, weights))
         return Blob(self.layers, len(self.layers) - 1)
 
@@ -63,7 +63,7 @@ class Blob:
         return self._then("BinaryOp", {0: 0}, b"", other)
 
 
-def _lines(layers: Sequence[_Layer]) -> Iterator[tuple[str, list[str], list[str], dict[int, float]]]:
+def _lines(layers: Sequence[_Layer]) -> Iterator[tuple[str, list[str], list[str], dict[int, int]]]:
     """In ncnn a blob has one reader, so one with more is split first."""
     readers, taken = Counter(place for layer in layers for place in layer.inputs), Counter[int]()
     for place, layer in enumerate(layers):

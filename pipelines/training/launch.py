@@ -13,6 +13,7 @@ from ray.train.torch import TorchTrainer
 from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
 from ray.train.v2._internal.execution.callback import ControllerCallback
 from ray.train.v2.api import data_parallel_trainer
+from ray.train.v2.api.config import FailureConfig
 from ray.util.queue import Queue
 
 from ...cluster.actors import keep_bookkeepers_here
@@ -140,7 +141,7 @@ def launch(
                 storage_path=path,
                 storage_filesystem=filesystem,
                 checkpoint_config=ray.train.CheckpointConfig(num_to_keep=2),
-                failure_config=ray.train.FailureConfig(
+                failure_config=FailureConfig(
                     max_failures=_MOST_RESTARTS, controller_failure_limit=_MOST_WAITS
                 ),
             ),
