@@ -161,3 +161,15 @@ def test_a_shelf_keeps_only_what_it_has_room_for(photos):
     shelf = Shelf([[(store, "grace.jpg")]] * 3, lambda photo: prepared.append(1) or photo, print, room)
     assert list(shelf) == list(shelf)
     assert len(prepared) == 3 + 2
+
+
+def test_training_brings_dead_units_back():
+    torch.manual_seed(0)
+    generator = CompactGenerator((8, 8), (1, 1), (1,))
+    layer, activity = generator.body.encoders[1][0].first, []
+    layer.bias.data -= 1
+    layer.register_forward_hook(lambda *call: activity.append((call[-1] > 0).float().mean().item()))
+    recipe = FcganRecipe([portrait(), astronaut()], generator)
+    list(Loop(recipe, Schedule(80, 2, 0.01), torch.device("cpu")).run(80))
+    assert activity[0] < 0.001
+    assert activity[-2] > 0.02

@@ -16,6 +16,7 @@ from torch import Tensor, distributed, nn
 
 from ...models.precision import channels_last, fastest_dtype
 from .batches import Batches, Feed, helpers_for, slots_of
+from .liveness import dying_penalties
 from .optimiser import Optimiser
 from .recipe import Figures, Recipe, Validation
 from .settings import Schedule
@@ -68,9 +69,12 @@ class Loop:
     def _train_step(self, batches: Iterator[list[Tensor]]) -> Figures:
         started = time.perf_counter()
         batch = [part.to(self._device, non_blocking=True) for part in next(batches)]
-        with torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32):
+        with (
+            torch.autocast(self._device.type, self._dtype, enabled=self._dtype != torch.float32),
+            dying_penalties(self._networks) as penalties,
+        ):
             losses = self._recipe.losses(self._distributed, batch)
-        losses["loss"].backward()
+        sum(penalties, losses["loss"]).backward()
         for optimiser in self._optimisers:
             optimiser.step(self._learning_rate())
         seconds = torch.tensor(time.perf_counter() - started, device=self._device)
