@@ -36,8 +36,8 @@ def warm_seconds(work: Callable[[], object]) -> float:
 
 
 def plain_rate(device: torch.device) -> float:
-    """Operations a second of torch's 3x3 convolution of 64 channels, in the machine's fastest type."""
-    dtype = fastest_dtype(device)
+    """Operations a second of torch's 3x3 convolution of 64 channels, in its fastest float type."""
+    dtype = fastest_dtype(device, training=True)
     layer = for_inference(torch.nn.Conv2d(64, 64, 3, padding=1), device, dtype)
     features = torch.randn(1 if device.type == "cpu" else 256, 128, 128, 64).permute(0, 3, 1, 2)
     features = features.to(device, dtype)

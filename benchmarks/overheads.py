@@ -10,6 +10,7 @@ from inputs import linked, paths
 from measure import HERE, LIMNER, cost, table
 from s3 import BUCKET, DELAY_SECONDS, seaweed
 
+from limner.cluster.memory import WORKER_ENVIRONMENT
 from limner.cluster.storage import write_file
 
 _PHOTOS = 400
@@ -26,7 +27,8 @@ def compare(photos: Path, scratch: Path) -> None:
 
     def bare(source: Path) -> float:
         return cost(
-            [sys.executable, HERE / "in_memory.py", source, scratch / uuid4().hex, str(cores)]
+            [sys.executable, HERE / "in_memory.py", source, scratch / uuid4().hex, str(cores)],
+            WORKER_ENVIRONMENT,
         ).seconds
 
     def on_s3(source: Path, endpoint: str) -> float:

@@ -16,6 +16,7 @@ from ray.data._internal.execution.node_trackers.actor_location import get_or_cre
 from ray.data._internal.stats import get_or_create_stats_actor
 
 from .errors import ClusterError, root_cause
+from .memory import WORKER_ENVIRONMENT
 from .pool import Pool
 from .session import on_this_node
 from .tally import Tally
@@ -111,7 +112,8 @@ def map_on_actors(
             fewest = min(pool.workers, len(items))
             most = max(fewest, len(items) // 2) if may_grow else fewest
             each = {"num_cpus": pool.cpus, "num_gpus": pool.gpus, "memory": pool.memory or None}
-            yield from _map(partial(make_worker, tally), items, fewest, most, **each)
+            tuned = {"env_vars": WORKER_ENVIRONMENT}
+            yield from _map(partial(make_worker, tally), items, fewest, most, runtime_env=tuned, **each)
     except ray.data.exceptions.ExecutionTimeoutError as error:
         raise ClusterError(
             "the run stopped: no shard was finished for too long; see whether the cluster has free workers"

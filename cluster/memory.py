@@ -4,6 +4,9 @@ import ctypes
 import platform
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+# glibc reads these only as a process starts. Its thread cache keeps the slivers beside each aligned block, so
+# freed feature maps never join up and the heap grows by half a gigabyte. Huge pages save page faults.
+WORKER_ENVIRONMENT = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.hugetlb=1"}
 
 
 def keep_freed_memory() -> None:
@@ -16,6 +19,6 @@ def keep_freed_memory() -> None:
 
 
 def return_freed_memory() -> None:
-    """Now and then, or the gaps between feature maps of many sizes add up to half a gigabyte."""
+    """Now and then, so that the gaps left by one large photo are not kept for good."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

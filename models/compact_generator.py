@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from . import int8
 from .generator import SCALE, Generator
 from .unet import UNet
 
@@ -31,19 +32,30 @@ class CompactGenerator(Generator):
         self.stride = self.body.stride
         self.tail = nn.Conv2d(widths[0], SCALE * SCALE * 3, 3, padding=1, bias=False)
         nn.init.zeros_(self.tail.weight)
+        self._int8_tails: dict[int, nn.Module] = {}
 
-    def convolve(self, centred: Tensor, channels: int) -> Tensor:
-        # The scaling of both ends is folded into the weights, which are far smaller than the images.
-        head, tail = self.head.weight / _LEVELS_PER_UNIT, self.tail.weight * _LEVELS_PER_UNIT
-        if channels == 1:  # As if three equal channels went in and their mean came out.
-            head, tail = head.sum(1, keepdim=True), tail.unflatten(0, (-1, 3)).mean(1)
-        features = self.body(functional.conv2d(centred, head, self.head.bias, padding=2))
-        return functional.conv2d(features, tail, padding=1)
+    def quantise(self) -> None:
+        int8.quantise(self.body)
+        self._int8_tails = {
+            channels: int8.Int8Convolution(self._tail_weight(channels)) for channels in (1, 3)
+        }
+
+    def _tail_weight(self, channels: int) -> Tensor:
+        weight = self.tail.weight * _LEVELS_PER_UNIT
+        return weight.unflatten(0, (-1, 3)).mean(1) if channels == 1 else weight
 
     def forward(self, small: Tensor) -> Tensor:
+        """Grey is as if three equal channels went in and their mean came out."""
         count, channels, height, width = small.shape
-        centred = (small.to(self.head.weight.dtype) - 128).contiguous(memory_format=torch.channels_last)
-        cells = self.convolve(centred, channels).permute(0, 2, 3, 1)
+        # The scaling of both ends is folded into the weights, which are far smaller than the images.
+        head = self.head.weight / _LEVELS_PER_UNIT
+        centred = (small.to(head.dtype) - 128).expand(-1, 3, -1, -1)
+        centred = centred.contiguous(memory_format=torch.channels_last)
+        features = self.body(functional.conv2d(centred, head, self.head.bias, padding=2))
+        if self._int8_tails:
+            cells = self._int8_tails[channels](features)
+        else:
+            cells = functional.conv2d(features, self._tail_weight(channels), padding=1)
         # A pixel shuffle whose channels run (row, column, colour), so it moves whole runs of memory.
-        rows = cells.unflatten(3, (SCALE, SCALE * channels)).transpose(2, 3)
+        rows = cells.permute(0, 2, 3, 1).unflatten(3, (SCALE, SCALE * channels)).transpose(2, 3)
         return rows.reshape(count, height * SCALE, width * SCALE, channels).permute(0, 3, 1, 2)

@@ -52,8 +52,10 @@ class Enlarger:
     ) -> None:
         self._generator, self._device = for_inference(generator, device, dtype), device
         # A CPU is fastest on what fits its cache, a GPU on as much as it can be given.
-        self._tile = tile or (384 if device.type == "cpu" else 1024)
+        self._tile = tile or (512 if device.type == "cpu" else 1024)
         self._batch_pixels = 2**15 if device.type == "cpu" else 2**21
+        if dtype == torch.int8:  # In a batch, each photo's rounding would depend on the others.
+            self._batch_pixels = 0
         self._pixels = Allowance(max(self._tile**2, self._batch_pixels), least=_SMALLEST_TILE**2)
 
     def __call__(self, photos: Sequence[np.ndarray]) -> list[np.ndarray]:

@@ -16,11 +16,8 @@ class MatteNet(nn.Module):
         self.body = UNet((16, 32, 48), (1, 1, 4), (1, 1))
         self.tail = nn.Conv2d(16, 4, 3, padding=1)
 
-    def convolve(self, halved: Tensor) -> Tensor:
-        return self.tail(self.body(self.head(halved)))
-
     def forward(self, planes: Tensor) -> Tensor:
         """(N, planes, H, W) to the logit of the person, (N, 1, H, W). H and W are multiples of 16."""
         halved = functional.avg_pool2d(planes, 2).contiguous(memory_format=torch.channels_last)
-        logits = functional.pixel_shuffle(self.convolve(halved), 2)
+        logits = functional.pixel_shuffle(self.tail(self.body(self.head(halved))), 2)
         return functional.interpolate(logits, scale_factor=2, mode="bilinear")

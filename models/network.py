@@ -13,3 +13,6 @@ class Network(nn.Module):
     def __init__(self, **arguments: Any) -> None:
         super().__init__()
         self.arguments = arguments
+
+    def quantise(self) -> None:
+        """Change over to int8, for one image at a time on the CPU. A network that cannot stays in fp32."""

@@ -1,15 +1,17 @@
 """Chooses the device and the number format that are fastest on this machine."""
 
-from functools import partial
-
 import torch
 from torch import nn
 
-from .winograd import Winograd
+from .network import Network
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx2"))
 
 
 def fastest_dtype(device: torch.device, training: bool = False) -> torch.dtype:
@@ -20,8 +22,9 @@ def fastest_dtype(device: torch.device, training: bool = False) -> torch.dtype:
             return torch.bfloat16 if capability >= (8, 0) else torch.float32
         return torch.float16 if capability >= (7, 0) else torch.float32
     features = torch.cpu.get_capabilities()
-    native = device.type == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16"))
-    return torch.bfloat16 if native else torch.float32
+    if device.type == "cpu" and (features.get("avx512_bf16") or features.get("amx_bf16")):
+        return torch.bfloat16
+    return torch.int8 if has_int8(device) and not training else torch.float32
 
 
 def channels_last[ModuleT: nn.Module](module: ModuleT, device: torch.device) -> ModuleT:
@@ -29,9 +32,9 @@ def channels_last[ModuleT: nn.Module](module: ModuleT, device: torch.device) -> 
 
 
 def for_inference[ModuleT: nn.Module](module: ModuleT, device: torch.device, dtype: torch.dtype) -> ModuleT:
-    """A module's `convolve` method, if it has one, holds its convolutions and nothing else."""
-    if device.type == "cpu" and dtype == torch.float32:
-        for part in module.modules():
-            if convolve := getattr(type(part), "convolve", None):
-                vars(part)["convolve"] = Winograd(partial(convolve, part))
-    return channels_last(module, device).to(dtype).eval().requires_grad_(False)
+    module = channels_last(module, device).eval().requires_grad_(False)
+    if dtype != torch.int8:
+        return module.to(dtype)
+    if isinstance(module, Network):
+        module.quantise()
+    return module

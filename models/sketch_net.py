@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from . import int8
 from .alignment import FRAME
 from .matte_net import MatteNet
 from .network import Network
@@ -45,6 +46,9 @@ class SketchNet(Network):
         place = torch.meshgrid(torch.linspace(-1, 1, _HEIGHT), torch.linspace(-1, 1, _WIDTH), indexing="ij")
         self.register_buffer("place", torch.stack(place)[None])
 
+    def quantise(self) -> None:
+        int8.quantise(self.body)
+
     def _planes(self, faces: Tensor) -> Tensor:
         grey, covered = (faces / 255).split(1, dim=1)
         # Tones relative to the face's own, so exposure, fading and skin tone matter little.
@@ -53,9 +57,6 @@ class SketchNet(Network):
         planes = [relative * covered, (4 * grey - 2) * covered, 1 - covered, self.place]
         stacked = torch.cat([one.expand(len(faces), -1, -1, -1).to(self.grain.dtype) for one in planes], 1)
         return functional.pad(stacked, _PADDING)
-
-    def convolve(self, planes: Tensor) -> Tensor:
-        return self.tail(self.body(self.head(planes)))
 
     def forward(self, faces: Tensor, grain: Tensor | None = None, drawn: int | None = None) -> list[Tensor]:
         """uint8 (N, 2, 250, 200) from `align` to its ink and the logit of the person, each (N, 1, 250, 200).
@@ -68,7 +69,7 @@ class SketchNet(Network):
         person = logits[:drawn].detach()
         grain = self.grain.expand(len(person), -1, -1, -1) if grain is None else grain
         stacked = torch.cat([planes[:drawn], functional.pad(grain, _PADDING), person.sigmoid() * 2 - 2], 1)
-        cells = self.convolve(stacked.contiguous(memory_format=torch.channels_last))
+        features = self.body(self.head(stacked.contiguous(memory_format=torch.channels_last)))
         # The outline lies on the person's edge, so ink ends only where the background is fairly certain.
-        ink = functional.pixel_shuffle(cells, 2) * (2 * person + 4).sigmoid()
+        ink = functional.pixel_shuffle(self.tail(features), 2) * (2 * person + 4).sigmoid()
         return [_unpadded(ink), _unpadded(logits)]

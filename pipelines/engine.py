@@ -13,7 +13,7 @@ from ..models.alignment import align
 from ..models.enlarger import GENERATORS, Enlarger
 from ..models.face_finder import Face, FaceFinder
 from ..models.generator import SCALE
-from ..models.precision import best_device, fastest_dtype
+from ..models.precision import best_device, fastest_dtype, has_int8
 from ..models.printing import for_print
 from ..models.sketch_net import SketchNet
 from ..models.sketcher import Sketcher
@@ -21,6 +21,7 @@ from ..models.small_faces import align_enlarging
 from ..models.weights import shipped
 from ..models.weights.format import load
 from .capacity import PRECISIONS, Capacity
+from .errors import UsageError
 from .reader import Photo, to_image
 from .settings import Settings
 from .stopwatch import Seconds, timed
@@ -66,7 +67,8 @@ def _make_sketcher(
     # Imported here, because FAISS is optional.
     from .pcf import PcfSketcher
 
-    dtype = dtype or fastest_dtype(device, training=True)  # It follows gradients.
+    if dtype is None or dtype == torch.int8:
+        dtype = fastest_dtype(device, training=True)  # It follows gradients.
     return PcfSketcher(settings, pairs or list(settings.bank.pairs()), device, dtype)
 
 
@@ -82,6 +84,8 @@ class Engine:
         chosen = torch.device(device) if device else best_device()
         capacity = capacity or Capacity()
         dtype = getattr(torch, PRECISIONS[capacity.precision]) if capacity.precision else None
+        if dtype == torch.int8 and not has_int8(chosen):
+            raise UsageError("int8 needs a CPU with AVX2, and does not run on a GPU")
         self._batch_size = capacity.batch_size
         self._settings = settings
         self._batch_pixels = 2**18 if chosen.type == "cpu" else 2**22

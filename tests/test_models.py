@@ -15,13 +15,14 @@ from limner.models.compact_generator import CompactGenerator
 from limner.models.enlarger import Enlarger
 from limner.models.face_finder import FaceFinder, _best_of_overlapping
 from limner.models.mtcnn import Stage
-from limner.models.precision import for_inference
+from limner.models.precision import for_inference, has_int8
 from limner.models.sketch_net import SketchNet
+from limner.models.sketcher import Sketcher
 from limner.models.weights import shipped
 from limner.models.weights.format import WeightsError, describe, dump, load
-from limner.models.winograd import Winograd
 
 CPU = torch.device("cpu")
+needs_int8 = pytest.mark.skipif(not has_int8(CPU), reason="needs a CPU with AVX2")
 
 
 @pytest.fixture(scope="module")
@@ -74,23 +75,34 @@ def test_tiles_leave_no_seams():
     assert difference(whole, tiled).max() <= 8
 
 
-@given(st.integers(1, 3), st.sampled_from([1, 3]), st.integers(1, 9), st.integers(1, 9), st.integers(0, 99))
-def test_ncnn_gives_what_torch_does(count, channels, rows, columns, seed):
+@needs_int8
+@given(st.sampled_from([1, 3]), st.integers(1, 9), st.integers(1, 9), st.integers(0, 99))
+def test_int8_follows_any_weights_and_any_photo(channels, rows, columns, seed):
     torch.manual_seed(seed)
     network = CompactGenerator((8 + seed % 9, 16, 24), (1, 2, 1), (1, seed % 2))
     torch.nn.init.normal_(network.tail.weight, std=0.1)
-    small = torch.randint(256, (count, channels, 4 * rows, 4 * columns), dtype=torch.uint8)
-    wanted = network(small).detach()
-    ready = for_inference(network, CPU, torch.float32)
-    assert isinstance(ready.convolve, Winograd)
-    torch.testing.assert_close(ready(small), wanted, atol=0.01, rtol=0)
-    torch.testing.assert_close(pickle.loads(pickle.dumps(ready))(small), wanted, atol=0.01, rtol=0)
+    small = torch.randint(1 + 85 * (seed % 4), (1, channels, 4 * rows, 4 * columns), dtype=torch.uint8)
+    wanted, ready = network(small).detach(), for_inference(network, CPU, torch.int8)
+    made = ready(small)
+    assert 0 < (made - wanted).norm() < 0.05 * wanted.norm()
+    assert torch.equal(pickle.loads(pickle.dumps(ready))(small), made)
 
 
-def test_ncnn_draws_what_torch_does(faces):
-    network, batch = load(shipped("sketch"), SketchNet), torch.from_numpy(align(faces[0], None))[None]
-    wanted = [part.detach() for part in network(batch)]
-    torch.testing.assert_close(for_inference(network, CPU, torch.float32)(batch), wanted, atol=1e-3, rtol=0)
+@needs_int8
+def test_int8_enlarges_as_well_as_fp32_whatever_the_batch():
+    truth = Image.open(EXAMPLES / "astronaut.png")
+    small = np.asarray(truth.resize((128, 128), Image.BICUBIC))
+    (exact,), (alone,) = enlarger()([small]), enlarger(torch.int8)([small])
+    assert abs(psnr(exact, truth) - psnr(alone, truth)) < 0.05
+    assert np.array_equal(enlarger(torch.int8)([small // 4, small])[1], alone)
+
+
+@needs_int8
+def test_int8_draws_what_fp32_does(faces):
+    sketchers = (
+        Sketcher(load(shipped("sketch"), SketchNet), CPU, kind) for kind in (torch.float32, torch.int8)
+    )
+    assert psnr(*(sketcher([align(faces[0], None)])[0] for sketcher in sketchers)) > 35
 
 
 @given(st.integers(0, 300), st.sampled_from([0.5, 0.7]), st.integers(0, 99))
