@@ -40,12 +40,12 @@ class _Pacer(ExecutionCallback):
         time.sleep(0.1)
 
 
-def _watching(actors: set[ActorHandle]) -> type[ExecutionCallback]:
+def _watching(actors: list[ActorHandle]) -> type[ExecutionCallback]:
     class Watcher(ExecutionCallback):
         def on_execution_step(self, executor: Any) -> None:
-            for operator in executor._topology:
-                for pool in operator.get_autoscaling_actor_pools():
-                    actors.update(pool._running_actors)
+            pools = (pool for step in executor._topology for pool in step.get_autoscaling_actor_pools())
+            # Only the present ones: a handle would keep a released actor alive, and its CPU taken.
+            actors[:] = [actor for pool in pools for actor in pool._running_actors]
 
     return Watcher
 
@@ -97,7 +97,7 @@ def map_on_actors(
     Ray ends a run that gives no result for half an hour, or for `patience` seconds if that is longer.
     """
     tally = Tally()
-    actors: set[ActorHandle] = set()
+    actors: list[ActorHandle] = []
     try:
         with _quiet() as context:
             context.custom_execution_callback_classes = [_watching(actors)]
