@@ -11,7 +11,7 @@ from .resnet import ResnetStages
 
 CELL = 32  # In pixels. Strokes are compared over cells of this side.
 _LAYER_WEIGHTS = (0.25, 0.3, 0.45)
-_UNPAIRED_WEIGHT, _POOLED_WEIGHT = 0.6, 2.0
+_POOLED_WEIGHT = 2.0
 
 
 def tone_error(made: Tensor, wanted: Tensor) -> Tensor:
@@ -71,12 +71,12 @@ def stroke_error(resnet: ResnetStages, made: Tensor, artists: Tensor, is_pair: T
         nearest = torch.cdist(_summaries(ours[-1].detach()), _summaries(theirs[-1])).argmin(1)
         targets = torch.where(paired, torch.arange(len(paired), device=paired.device), nearest)
         errors = []
-        for group, importance in ((paired, 1), (~paired, _UNPAIRED_WEIGHT)):
+        for group in (paired, ~paired):
             if not (chosen := group.nonzero()[:, 0]).numel():
                 continue
             for weight, our_cells, their_cells in zip(_LAYER_WEIGHTS, ours, theirs, strict=True):
                 error = _unlikeness(our_cells.index_select(0, chosen), their_cells[targets[chosen]])
-                errors.append(importance * weight * group.float().mean() * error)
+                errors.append(weight * group.float().mean() * error)
     return torch.stack(errors).sum()
 
 

@@ -18,7 +18,7 @@ from .portraits import PAIRS, Portrait, to_ink
 from .recipe import Recipe, Validation
 from .split import Split
 
-_STROKE_WEIGHT, _LATTICE_WEIGHT = 0.12, 0.7
+_STROKE_WEIGHT, _LATTICE_WEIGHT = 0.2, 0.7
 _MATTES_EACH = 3  # Further faces in each example, which only teach the person from the background.
 _CROP = tuple(side // CELL * CELL for side in FRAME)  # It moves about, so no stride's pattern can pay.
 
