@@ -10,6 +10,7 @@ from inputs import paths, typical
 from measure import seconds, table
 from torch.utils.flop_counter import FlopCounterMode
 
+from limner.cluster.memory import keep_freed_memory
 from limner.models.alignment import align
 from limner.models.enlarger import GENERATORS, Enlarger
 from limner.models.face_finder import FaceFinder
@@ -56,7 +57,17 @@ def sketch_seconds(face: np.ndarray) -> float:
     return warm_seconds(lambda: sketcher([face] * _COPIES)) / _COPIES
 
 
+def time_processor(photos: Path) -> None:
+    processor, files = Processor(), [path.read_bytes() for path in paths(photos)[:100]]
+    processor.process_many(files[:10])
+    each = [1000 * seconds(lambda data=data: processor.process(data)) for data in files]
+    figures = (f"{figure:.0f}" for figure in np.percentile(each, [50, 90]))
+    table(["Warm, both tasks", "Median ms", "90th percentile"], [["`Processor.process`", *figures]])
+
+
 def compare(photos: Path) -> None:
+    time_processor(photos)
+    keep_freed_memory()  # As a worker does. `Processor` leaves its caller's allocator alone.
     device, image = best_device(), read_image(typical(photos).read_bytes())
     image = image.crop((0, 0, image.width // 8 * 8, image.height // 8 * 8)).convert("RGB")
     pixels, face = np.array(image), align(image.convert("L"), None)
@@ -80,9 +91,3 @@ def compare(photos: Path) -> None:
         for name, (each, count) in networks.items()
     )
     table(["Network", "ms", "GFLOP/s", f"Of the plain rate, {plain / 1e9:.0f}"], rows)
-
-    processor, files = Processor(), [path.read_bytes() for path in paths(photos)[:100]]
-    processor.process_many(files[:10])
-    each = [1000 * seconds(lambda data=data: processor.process(data)) for data in files]
-    figures = (f"{figure:.0f}" for figure in np.percentile(each, [50, 90]))
-    table(["Warm, both tasks", "Median ms", "90th percentile"], [["`Processor.process`", *figures]])
