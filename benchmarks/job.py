@@ -18,7 +18,7 @@ Program = Callable[[Path, Path], Command]  # From a source and a destination.
 
 
 def limner(*options: str) -> Program:
-    return lambda source, dest: [LIMNER, "run", source, dest, *options]
+    return lambda source, dest: [*LIMNER, "run", source, dest, *options]
 
 
 def script(name: str, *options: str) -> Program:
@@ -55,7 +55,10 @@ def beside_baseline(photos: Path, scratch: Path) -> None:
 
     heads = ["Program", "One photo, s", f"{count:,} photos, s", "Speed", "Steady speed", "Peak GB"]
     table(heads, map(row, costs))
-    idle = {"A rerun with nothing to do": limner()(photos, dest), "`limner status`": [LIMNER, "status", dest]}
+    idle = {
+        "A rerun with nothing to do": limner()(photos, dest),
+        "`limner status`": [*LIMNER, "status", dest],
+    }
     table(["Command", "Seconds"], ([name, f"{cost(command).seconds:.1f}"] for name, command in idle.items()))
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 HERE = Path(__file__).parent
-LIMNER = Path(sys.executable).with_name("limner")
+LIMNER = (sys.executable, "-m", "limner.cli")
 
 Command = Sequence[str | Path]
 
@@ -30,15 +30,17 @@ def _high_water_mark(process: psutil.Process) -> int:
     return 1024 * sum(map(int, marks))
 
 
-def cost(command: Command, environment: Mapping[str, str] = {}) -> Cost:
+def cost(command: Command, environment: Mapping[str, str] = {}, weigh: bool = True) -> Cost:
+    """To `weigh` its memory takes some CPU for each of its processes."""
     started, together, largest = time.perf_counter(), 0, 0
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(command, stdout=log, stderr=log, env={**os.environ, **environment})
         while (status := process.poll()) is None:
-            with suppress(psutil.Error, OSError):
-                members = [process, *process.children(recursive=True)]
-                together = max(together, sum(member.memory_full_info().pss for member in members))
-                largest = max(largest, *map(_high_water_mark, members))
+            if weigh:
+                with suppress(psutil.Error, OSError):
+                    members = [process, *process.children(recursive=True)]
+                    together = max(together, sum(member.memory_full_info().pss for member in members))
+                    largest = max(largest, *map(_high_water_mark, members))
             with suppress(psutil.TimeoutExpired):
                 process.wait(2)
         seconds = time.perf_counter() - started

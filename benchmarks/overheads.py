@@ -2,12 +2,12 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from uuid import uuid4
 
 from inputs import linked, paths
-from measure import HERE, LIMNER, cost, table
+from measure import HERE, LIMNER, Command, cost, table
 from s3 import BUCKET, DELAY_SECONDS, seaweed
 
 from limner.cluster.memory import WORKER_ENVIRONMENT
@@ -16,39 +16,44 @@ from limner.cluster.storage import write_file
 _PHOTOS = 400
 
 
+def _seconds(command: Command, environment: Mapping[str, str]) -> float:
+    return cost(command, environment, weigh=False).seconds
+
+
 def compare(photos: Path, scratch: Path) -> None:
     """Each way runs twice, in opposite orders, so that a drift in the machine's speed cancels."""
-    cores, chosen = os.process_cpu_count() or 1, paths(photos)[:_PHOTOS]
-    few, many = linked(chosen[:cores], scratch / "few"), linked(chosen, scratch / "many")
+    cores, chosen = sorted(os.sched_getaffinity(0)), paths(photos)[:_PHOTOS]
+    count = len(cores)
+    few, many = linked(chosen[:count], scratch / "few"), linked(chosen, scratch / "many")
 
     def on_ray(source: Path, cpus: int) -> float:
+        # Or a lone worker's threads, and Ray's own processes, would have the other cores.
+        pinned = "taskset", "--cpu-list", ",".join(map(str, cores[:cpus]))
         resources = {"RAY_OVERRIDE_RESOURCES": f'{{"CPU": {cpus}}}'}
-        return cost([LIMNER, "run", source, scratch / uuid4().hex], resources).seconds
+        return _seconds([*pinned, *LIMNER, "run", source, scratch / uuid4().hex], resources)
 
     def bare(source: Path) -> float:
-        return cost(
-            [sys.executable, HERE / "in_memory.py", source, scratch / uuid4().hex, str(cores)],
-            WORKER_ENVIRONMENT,
-        ).seconds
+        command = [HERE / "in_memory.py", source, scratch / uuid4().hex, str(count)]
+        return _seconds([sys.executable, *command], WORKER_ENVIRONMENT)
 
     def on_s3(source: Path, endpoint: str) -> float:
         places = (f"s3://{BUCKET}/{name}" for name in (source.name, uuid4().hex))
-        return cost([LIMNER, "run", *places], {"AWS_ENDPOINT_URL": endpoint}).seconds
+        return _seconds([*LIMNER, "run", *places], {"AWS_ENDPOINT_URL": endpoint})
 
     with seaweed(scratch / "seaweed") as (direct, delayed):
         for path in [*few.iterdir(), *many.iterdir()]:
             write_file(f"s3://{BUCKET}/{path.relative_to(scratch)}", path.read_bytes())
-        usual = f"`limner run`, {cores} workers, folders"
+        usual = f"`limner run`, {count} workers, folders"
         ways: dict[str, Callable[[Path], float]] = {
-            f"`Processor` in {cores} bare processes": bare,
+            f"`Processor` in {count} bare processes": bare,
             "`limner run`, one worker on one core": lambda source: on_ray(source, 1),
-            usual: lambda source: on_ray(source, cores),
+            usual: lambda source: on_ray(source, count),
             f"S3, with {1000 * DELAY_SECONDS:.0f} ms added to each request": lambda one: on_s3(one, delayed),
             "S3": lambda source: on_s3(source, direct),
         }
         rates: dict[str, list[float]] = {name: [] for name in ways}
         for name in [*ways, *reversed(ways)]:
-            rates[name].append((len(chosen) - cores) / (ways[name](many) - ways[name](few)))
+            rates[name].append((len(chosen) - count) / (ways[name](many) - ways[name](few)))
     rows = (
         [name, ", ".join(f"{rate:.1f}" for rate in own), f"{sum(own) / sum(rates[usual]):.0%}"]
         for name, own in rates.items()

@@ -85,7 +85,7 @@ def time_commands(pairs: Path, bank: Path, scratch: Path) -> None:
         "`limner eval sketches`, of every pair": ["eval", "sketches", sketches, pairs / "photos"],
         "`limner eval upscales`, of 200 photos": ["eval", "upscales", photos, photos],
     }
-    costs = {name: cost([LIMNER, *command]) for name, command in commands.items()}
+    costs = {name: cost([*LIMNER, *command]) for name, command in commands.items()}
     rows = ([name, f"{spent.seconds:.1f}", f"{spent.gigabytes:.1f}"] for name, spent in costs.items())
     table(["Command", "Seconds", "Peak GB"], rows)
 

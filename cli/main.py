@@ -1,5 +1,7 @@
 """The entry point. Commands import their work when they run, so `--help` answers at once."""
 
+import atexit
+import gc
 import signal
 
 import typer
@@ -17,9 +19,12 @@ app = typer.Typer(
 
 
 @app.callback()
-def _stop_as_on_ctrl_c() -> None:
+def _set_up_process() -> None:
     # `ray job stop`, Kubernetes and systemd all stop a command with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Imports and plans make many objects and little garbage. Collecting, then and at exit, costs a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 app.command()(run)

@@ -79,7 +79,7 @@ def _map(
     blocks = ray.data.from_items(items, override_num_blocks=len(items))
     results = blocks.map_batches(
         _Actor,
-        fn_constructor_args=[make_worker],
+        fn_constructor_args=(make_worker,),  # Ray would take the repr of a list, weights and all.
         batch_size=1,
         compute=ray.data.ActorPoolStrategy(min_size=fewest, max_size=most, max_tasks_in_flight_per_actor=2),
         **placement,

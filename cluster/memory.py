@@ -1,7 +1,10 @@
-"""Tunes a worker process's memory allocator."""
+"""Tunes a worker process's memory allocator and garbage collector."""
 
 import ctypes
+import gc
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 # glibc reads these only as a process starts. Its thread cache keeps the slivers beside each aligned block, so
@@ -16,6 +19,17 @@ def keep_freed_memory() -> None:
         libc.mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
         libc.mallopt(_M_TRIM_THRESHOLD, 256 * 2**20)
         libc.mallopt(_M_ARENA_MAX, 1)  # Or each thread would keep that much for itself.
+
+
+@contextmanager
+def kept_for_good() -> Iterator[None]:
+    """Spares the garbage collector what is made inside. It would slow torch's import by a third."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def return_freed_memory() -> None:

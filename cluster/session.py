@@ -19,6 +19,8 @@ from ray.experimental import internal_kv
 from .errors import ClusterError
 
 _PRIVATE_LABEL = "limner/private"
+# Nobody can read a private cluster's metrics and events, and gathering them is a third of Ray's own work.
+_UNWATCHED = {"enable_metrics_collection": False, "event_stats": False, "task_events_report_interval_ms": 0}
 
 _log = logging.getLogger(__name__)
 
@@ -97,6 +99,7 @@ def ray_session() -> Iterator[None]:
                 ray.init(
                     address or "local",
                     labels=None if address else {_PRIVATE_LABEL: "true"},
+                    _system_config=None if address else dict(_UNWATCHED),
                     include_dashboard=False,
                     log_to_driver=False,
                     logging_level=logging.ERROR,

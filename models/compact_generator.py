@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from . import int8
 from .generator import SCALE, Generator
-from .unet import UNet
+from .unet import UNet, cell_rows
 
 _LEVELS_PER_UNIT = 64
 
@@ -56,6 +56,8 @@ class CompactGenerator(Generator):
             cells = self._int8_tails[channels](features)
         else:
             cells = functional.conv2d(features, self._tail_weight(channels), padding=1)
-        # A pixel shuffle whose channels run (row, column, colour), so it moves whole runs of memory.
-        rows = cells.permute(0, 2, 3, 1).unflatten(3, (SCALE, SCALE * channels)).transpose(2, 3)
-        return rows.reshape(count, height * SCALE, width * SCALE, channels).permute(0, 3, 1, 2)
+        return (
+            cell_rows(cells, SCALE)
+            .reshape(count, height * SCALE, width * SCALE, channels)
+            .permute(0, 3, 1, 2)
+        )

@@ -185,11 +185,10 @@ class FaceFinder:
         self, stage: Stage, image: Image.Image, boxes: np.ndarray, side: int, threshold: float
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The boxes that pass a stage, with their scores and geometry."""
-        crops = np.zeros((len(boxes), side, side, 3), np.uint8)
-        for crop, box in zip(crops, boxes.astype(int).tolist(), strict=True):
-            crop[:] = np.atleast_3d(
-                np.asarray(image.crop(box).resize((side, side), Image.Resampling.BILINEAR))
-            )
+        strip = Image.new("RGB", (side, side * len(boxes)))
+        for index, box in enumerate(boxes.astype(int).tolist()):
+            strip.paste(image.crop(box).resize((side, side), Image.Resampling.BILINEAR), (0, index * side))
+        crops = np.array(strip).reshape(-1, side, side, 3)
         answers = self._crops.spend(
             lambda size: [stage(part) for part in torch.from_numpy(crops).split(size)]
         )

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .unet import ResidualBlock, UNet
+from .unet import Grow, ResidualBlock, UNet, cell_rows
 
 # Without VNNI, products are added in pairs in 16 bits. With 7-bit weights, that cannot overflow.
 _WEIGHT_LEVELS = 63
@@ -74,7 +74,7 @@ class _Block(nn.Module):
 
 
 class _Grow(nn.Module):
-    """A transposed 2x2 convolution of stride 2, as a 1x1 one that gives each cell's four pixels."""
+    """A `Grow` that overwrites the finer features: a 1x1 convolution gives each cell's four pixels."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         super().__init__()
@@ -82,17 +82,17 @@ class _Grow(nn.Module):
             weight.permute(2, 3, 1, 0).flatten(0, 2)[..., None, None], bias.repeat(4)
         )
 
-    def forward(self, features: Tensor) -> Tensor:
-        _, _, height, width = features.shape
-        rows = self.cells(features).permute(0, 2, 3, 1).unflatten(3, (2, -1)).transpose(2, 3)
-        return rows.reshape(1, 2 * height, 2 * width, -1).permute(0, 3, 1, 2)
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:
+        rows = cell_rows(self.cells(coarse), 2)
+        fine.permute(0, 2, 3, 1).view(rows.shape).add_(rows)
+        return fine
 
 
 def quantise(unet: UNet) -> None:
     for name, part in list(unet.named_modules()):
         if isinstance(part, ResidualBlock):
             unet.set_submodule(name, _Block(part))
-        elif isinstance(part, nn.ConvTranspose2d):
+        elif isinstance(part, Grow):
             unet.set_submodule(name, _Grow(*part.parameters()))
         elif isinstance(part, nn.Conv2d) and part.stride[0] == 2:
             unet.set_submodule(name, Int8Convolution(part.weight, part.bias, stride=2))

@@ -15,6 +15,7 @@ _LAYOUTS = {
     "rnet": ((3, 3, 0), ("dense5_1", "dense5_2")),
     "onet": ((3, 3, 2, 0), ("dense6_1", "dense6_2", "dense6_3")),
 }
+_CUDA_BATCH_STEP = 64
 
 
 class Stage:
@@ -41,8 +42,11 @@ class Stage:
         P-Net answers for a grid of windows. The geometry is four corrections to the window's sides and,
         from O-Net, five landmarks' x and then their y, all as fractions of the window.
         """
-        weights = self._weights
-        x = ((images.to(self._device) - 127.5) / 128).permute(0, 3, 1, 2)
+        weights, count = self._weights, len(images)
+        x = images.to(self._device, non_blocking=True)
+        if x.is_cuda and count > 1:  # cuDNN takes far longer to plan for a new shape than to run it.
+            x = functional.pad(x, (0,) * 7 + (-count % _CUDA_BATCH_STEP,))
+        x = ((x - 127.5) / 128).permute(0, 3, 1, 2)
         for layer, pool in enumerate(self._pools, 1):
             x = functional.conv2d(x, weights[f"conv{layer}.weight"], weights[f"conv{layer}.bias"])
             x = functional.prelu(x, weights[f"prelu{layer}.weight"])
@@ -55,5 +59,5 @@ class Stage:
             x = functional.prelu(x, weights[f"prelu{layer}.weight"])
         else:
             x = x.permute(0, 2, 3, 1)
-        out = functional.linear(x, *self._output).cpu()
+        out = functional.linear(x, *self._output)[:count].cpu()
         return (out[..., 1] - out[..., 0]).sigmoid(), out[..., 2:]

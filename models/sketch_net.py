@@ -48,6 +48,7 @@ class SketchNet(Network):
 
     def quantise(self) -> None:
         int8.quantise(self.body)
+        int8.quantise(self.matte.body)
 
     def _planes(self, faces: Tensor) -> Tensor:
         grey, covered = (faces / 255).split(1, dim=1)

@@ -18,6 +18,21 @@ class ResidualBlock(nn.Module):
         return self.second(self.first(features).relu_()).add_(features)
 
 
+class Grow(nn.ConvTranspose2d):
+    """Doubles the resolution, and adds the finer level's own features."""
+
+    def forward(self, coarse: Tensor, fine: Tensor) -> Tensor:  # type: ignore[override]
+        return super().forward(coarse).add_(fine)
+
+
+def cell_rows(cells: Tensor, side: int) -> Tensor:
+    """A pixel shuffle, as a view: (N, side * side * C, H, W) to (N, H, side, W, side * C).
+
+    The channels run (row, column, colour), so that copying it moves whole runs of memory.
+    """
+    return cells.permute(0, 2, 3, 1).unflatten(3, (side, -1)).transpose(2, 3)
+
+
 def _blocks(width: int, count: int) -> nn.Sequential:
     return nn.Sequential(*(ResidualBlock(width) for _ in range(count)))
 
@@ -35,13 +50,11 @@ class UNet(nn.Module):
         self.encoders = nn.ModuleList(_blocks(*level) for level in zip(widths, down, strict=True))
         self.decoders = nn.ModuleList(_blocks(*level) for level in zip(widths[:-1], up, strict=True))
         self.shrinks = nn.ModuleList(nn.Conv2d(fine, coarse, 2, 2) for fine, coarse in pairwise(widths))
-        self.grows = nn.ModuleList(
-            nn.ConvTranspose2d(coarse, fine, 2, 2) for fine, coarse in pairwise(widths)
-        )
+        self.grows = nn.ModuleList(Grow(coarse, fine, 2, 2) for fine, coarse in pairwise(widths))
 
     def forward(self, features: Tensor, level: int = 0) -> Tensor:
         features = self.encoders[level](features)
         if level == len(self.decoders):
             return features
         coarse = self.forward(self.shrinks[level](features), level + 1)
-        return self.decoders[level](self.grows[level](coarse).add_(features))
+        return self.decoders[level](self.grows[level](coarse, features))

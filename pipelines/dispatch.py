@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ..cluster.memory import keep_freed_memory
+from ..cluster.memory import keep_freed_memory, kept_for_good
 from ..cluster.pool import MOST_PER_GPU, Pool, size_job
 from ..cluster.storage import Store
 from .capacity import Capacity
@@ -90,11 +90,11 @@ def _make_worker(
     paths.check_here()  # This node may have joined since the others were checked.
     if not pool.gpus:  # Ray leaves a node's GPUs in sight of a worker that reserved none.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    # Imported here, so that only workers load torch.
-    import ray
-    import torch
+    with kept_for_good():  # Imported here, so that only workers load torch.
+        import ray
+        import torch
 
-    from .shard_worker import ShardWorker
+        from .shard_worker import ShardWorker
 
     keep_freed_memory()
     torch.set_num_threads(pool.threads)

@@ -29,6 +29,7 @@ from .stopwatch import timed
 _MOST_DEATHS = 2  # One can be bad luck, such as a lost node.
 _THREADS = 8  # Each for reading and for writing. They mostly wait for the store.
 _LARGE_PIXELS = 4 * 10**6  # Such a photo's enlargement is written before the next is begun.
+_UNTIDY_PIXELS = 2**18  # After smaller photos, the next shard would only take the same memory back.
 
 
 @dataclass(kw_only=True)
@@ -83,7 +84,8 @@ class ShardWorker:
             list(self._writers.map(self._dest.delete, stale))
             if not deaths:  # Otherwise the driver looks for what the dead worker left.
                 self._dest.delete(note)
-        return_freed_memory()
+        if any((row.width or 0) * (row.height or 0) > _UNTIDY_PIXELS for row in rows):
+            return_freed_memory()
         return rows
 
     def _process_alone(self, order: Order) -> None:
