@@ -1,6 +1,5 @@
 """The entry point. Commands import their work when they run, so `--help` answers at once."""
 
-import atexit
 import gc
 import signal
 
@@ -22,9 +21,8 @@ app = typer.Typer(
 def _set_up_process() -> None:
     # `ray job stop`, Kubernetes and systemd all stop a command with SIGTERM.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    # Imports and plans make many objects and little garbage. Collecting, then and at exit, costs a second.
+    # Imports and plans make many objects and little garbage. Collecting as often as usual slows both.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
 
 
 app.command()(run)

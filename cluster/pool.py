@@ -8,8 +8,10 @@ from .errors import NoRoomError
 
 Nodes = list[dict[str, Any]]  # As `ray.nodes()` gives them.
 
-# One process cannot keep a GPU busy: it also decodes, finds faces and encodes. Each costs GPU memory.
-MOST_PER_GPU, _CORES_BESIDE_GPU = 4, 2
+# One process cannot keep a GPU busy: it also decodes, finds faces and encodes. Each costs GPU memory,
+# of which Ray tells nothing. So only the kinds of GPU that have 24 GB or more get the most.
+MOST_PER_GPU, _MOST_PER_SMALL_GPU = 16, 4
+_LARGE_GPUS = {f"accelerator_type:{kind}" for kind in "A10 A10G A100 B200 H100 H200 L4 L40S".split()}
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Room(NamedTuple):
     cpus: int
     gpus: int
     memory: int
+    has_large_gpus: bool
 
     def places(self, cpus: float, gpus: float = 0, memory: int = 0) -> int:
         """For workers that each reserve this much. A worker's share cannot span two GPUs."""
@@ -57,7 +60,13 @@ def _part(whole: float, parts: int) -> float:
 def rooms_of(nodes: Nodes, gpus: bool | None = None) -> list[Room]:
     """The nodes to use. With `gpus` those that have one, and by default too if any has."""
     rooms = [
-        Room(node["NodeID"], *(int(node["Resources"].get(name, 0)) for name in ("CPU", "GPU", "memory")))
+        Room._make(
+            [
+                node["NodeID"],
+                *(int(node["Resources"].get(name, 0)) for name in ("CPU", "GPU", "memory")),
+                not _LARGE_GPUS.isdisjoint(node["Resources"]),
+            ]
+        )
         for node in nodes
         if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
     ]
@@ -101,7 +110,7 @@ def size_job(
     gpu_share: float | None = None,
     most_per_gpu: int = MOST_PER_GPU,
 ) -> Pool:
-    """A few actors for each GPU, or else one for each core: one-thread processes waste the least.
+    """An actor for each core, as far as its GPU has room: one-thread processes waste the least.
 
     With too few items or too little memory for that, the spare cores become threads. Asking for a number
     of `workers` overrides the estimate of their memory.
@@ -113,7 +122,9 @@ def size_job(
         # Ray fills one GPU before it starts on the next, so few workers must take large shares.
         needed = math.ceil((workers or items) / sum(room.gpus for room in rooms))
         fit = min(room.memory // memory // room.gpus for room in rooms) if memory else needed
-        share = gpu_share or _part(1, max(1, min(most_per_gpu, int(cores / _CORES_BESIDE_GPU), needed, fit)))
+        if not all(room.has_large_gpus for room in rooms):
+            most_per_gpu = min(most_per_gpu, _MOST_PER_SMALL_GPU)
+        share = gpu_share or _part(1, max(1, min(most_per_gpu, int(cores), needed, fit)))
         cpus = _part(cores, min(_times(1, share), needed))
     else:
         share, cpus = 0, _cpus_each(rooms, workers or min(items, _places(rooms, 1, 0, memory)), 0, memory)

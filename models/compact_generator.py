@@ -22,8 +22,8 @@ class CompactGenerator(Generator):
 
     def __init__(
         self,
-        widths: Sequence[int] = (48, 64, 96, 128),
-        down: Sequence[int] = (1, 0, 1, 2),
+        widths: Sequence[int] = (32, 64, 96, 128),
+        down: Sequence[int] = (1, 1, 1, 2),
         up: Sequence[int] = (1, 1, 1),
     ) -> None:
         super().__init__(widths=widths, down=down, up=up)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ...models.precision import fastest_dtype
 
-_MOMENTUM, _WEIGHT_DECAY = 0.95, 0.02
+_MOMENTUM, _WEIGHT_DECAY = 0.95, 0.1
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
 
 
