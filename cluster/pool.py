@@ -57,19 +57,14 @@ def _part(whole: float, parts: int) -> float:
     return int(whole // parts) or math.floor(whole / parts * 10**4) / 10**4
 
 
+def _room(node: dict[str, Any]) -> Room:
+    cpus, gpus, memory = (int(node["Resources"].get(name, 0)) for name in ("CPU", "GPU", "memory"))
+    return Room(node["NodeID"], cpus, gpus, memory, not _LARGE_GPUS.isdisjoint(node["Resources"]))
+
+
 def rooms_of(nodes: Nodes, gpus: bool | None = None) -> list[Room]:
     """The nodes to use. With `gpus` those that have one, and by default too if any has."""
-    rooms = [
-        Room._make(
-            [
-                node["NodeID"],
-                *(int(node["Resources"].get(name, 0)) for name in ("CPU", "GPU", "memory")),
-                not _LARGE_GPUS.isdisjoint(node["Resources"]),
-            ]
-        )
-        for node in nodes
-        if node["Alive"] and node["Resources"].get("CPU", 0) >= 1
-    ]
+    rooms = [_room(node) for node in nodes if node["Alive"] and node["Resources"].get("CPU", 0) >= 1]
     with_gpus = [room for room in rooms if room.gpus]
     return with_gpus if gpus or (gpus is None and with_gpus) else rooms
 

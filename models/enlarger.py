@@ -17,7 +17,7 @@ from .precision import for_inference
 
 GENERATORS: tuple[type[Generator], ...] = (CompactGenerator, PaperGenerator)
 # Context on each inner side of a tile. The network's true reach is longer, but too faint to show.
-_MARGIN = 16
+_MARGIN = 24
 _SMALLEST_TILE = 64
 
 
@@ -39,7 +39,7 @@ class _Span:
 
 def _spans(length: int, longest: int) -> Iterator[_Span]:
     count = math.ceil(length / longest)
-    # Tiles start on JPEG's 16-pixel grid, so each sees the blocks where it would in the whole photo.
+    # With the margin, tiles start on the grid of JPEG's blocks and of the compact generator's stride.
     step = math.ceil(length / count / 16) * 16
     for start in range(0, length, step):
         stop = min(start + step, length)

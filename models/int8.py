@@ -30,12 +30,21 @@ def _quantised(image: Tensor) -> tuple[Tensor, float, int]:
     return torch.from_numpy(levels.numpy().astype(np.uint8)).permute(0, 3, 1, 2), scale, zero
 
 
+def _rounded(weight: Tensor) -> Tensor:
+    """So that each kernel keeps its sum, which halves the error on smooth features (Guo et al., 2022)."""
+    exact = weight.flatten(2)
+    nearest = exact.round()
+    lack = (exact - nearest).sum(2, keepdim=True).round()
+    turns = ((nearest - exact) * lack).argsort(stable=True).argsort()  # The nearest to a tie go first.
+    return (nearest + lack.sign() * (turns < lack.abs())).reshape(weight.shape)
+
+
 class Int8Convolution(nn.Module):
     def __init__(self, weight: Tensor, bias: Tensor | None = None, stride: int = 1) -> None:
         """Padded as Limner's own layers are: an odd kernel keeps the size, and an even one has no padding."""
         super().__init__()
         self._scales = weight.detach().abs().amax((1, 2, 3)).clamp(min=1e-12) / _WEIGHT_LEVELS
-        self._levels = (weight / self._scales[:, None, None, None]).round().to(torch.int8).contiguous()
+        self._levels = _rounded(weight / self._scales[:, None, None, None]).to(torch.int8).contiguous()
         self._bias, self._zeros = bias, torch.zeros(len(weight), dtype=torch.long)
         self._geometry = [stride] * 2, [(weight.shape[2] - 1) // 2] * 2, [1, 1], 1
         self._packed: Tensor | None = None

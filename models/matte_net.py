@@ -8,7 +8,7 @@ from .unet import UNet
 
 
 class MatteNet(nn.Module):
-    """It costs an eighth of the drawing, so it can be shown several times as many photos."""
+    """It costs a fifteenth of the drawing, so it can be shown several times as many photos."""
 
     def __init__(self, planes: int) -> None:
         super().__init__()

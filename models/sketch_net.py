@@ -30,8 +30,8 @@ class SketchNet(Network):
 
     def __init__(
         self,
-        widths: Sequence[int] = (32, 48, 64, 96),
-        down: Sequence[int] = (0, 1, 1, 2),
+        widths: Sequence[int] = (32, 64, 96, 128),
+        down: Sequence[int] = (1, 1, 1, 3),
         up: Sequence[int] = (1, 1, 1),
     ) -> None:
         super().__init__(widths=widths, down=down, up=up)

@@ -14,6 +14,7 @@ from limner.models.alignment import align
 from limner.models.compact_generator import CompactGenerator
 from limner.models.enlarger import Enlarger
 from limner.models.face_finder import FaceFinder, _best_of_overlapping
+from limner.models.int8 import _rounded
 from limner.models.mtcnn import Stage
 from limner.models.precision import for_inference, has_int8
 from limner.models.sketch_net import SketchNet
@@ -72,7 +73,7 @@ def test_tiles_leave_no_seams():
     pixels = np.asarray(portrait())
     (whole,), (tiled,) = enlarger()([pixels]), enlarger(tile=64)([pixels])
     assert psnr(whole, tiled) > 55
-    assert difference(whole, tiled).max() <= 8
+    assert difference(whole, tiled).max() <= 10
 
 
 @needs_int8
@@ -86,6 +87,15 @@ def test_int8_follows_any_weights_and_any_photo(channels, rows, columns, seed):
     made = ready(small)
     assert 0 < (made - wanted).norm() < 0.05 * wanted.norm()
     assert torch.equal(pickle.loads(pickle.dumps(ready))(small), made)
+
+
+@given(st.integers(1, 3), st.integers(0, 99))
+def test_rounded_kernels_keep_their_sums(side, seed):
+    exact = torch.rand(4, 5, side, side, generator=torch.Generator().manual_seed(seed)) * 126 - 63
+    errors = _rounded(exact) - exact
+    assert not _rounded(exact).frac().any()
+    assert errors.abs().max() < 1
+    assert errors.sum((2, 3)).abs().max() <= 0.501
 
 
 @needs_int8

@@ -29,7 +29,7 @@ def nodes(*sizes, memory=16 * GB):
         ([(8, 0)], 2, {}, Pool(2, 4, 0)),
         ([(0, 0), (4, 0), (12, 0)], 1000, {}, Pool(16, 1, 0)),
         ([(4, 0), (16, 2), (8, 1)], 1000, {}, Pool(12, 2, 0.25)),
-        ([(6, 1)], 1000, {}, Pool(3, 2, 0.3333)),
+        ([(3, 1)], 1000, {}, Pool(3, 1, 0.3333)),
         ([(16, 2)], 2, {}, Pool(2, 8, 1)),
         ([(2, 4)], 1000, {}, Pool(4, 0.5, 1)),
         ([(16, 2)], 1000, {"most_per_gpu": 1}, Pool(2, 8, 1)),
@@ -42,6 +42,23 @@ def nodes(*sizes, memory=16 * GB):
 )
 def test_the_pool_fits_the_cluster(sizes, photos, options, expected):
     assert size_job(nodes(*sizes), photos, GB, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("kinds", "cpus", "expected"),
+    [
+        (["H100"], 16, Pool(16, 1, 0.0625)),
+        (["H100"], 32, Pool(16, 2, 0.0625)),
+        (["L4"], 8, Pool(8, 1, 0.125)),
+        (["T4"], 16, Pool(4, 4, 0.25)),
+        (["H100", "T4"], 16, Pool(8, 4, 0.25)),
+    ],
+)
+def test_only_a_large_gpu_is_shared_by_many(kinds, cpus, expected):
+    cluster = nodes(*[(cpus, 1)] * len(kinds), memory=64 * GB)
+    for node, kind in zip(cluster, kinds, strict=True):
+        node["Resources"][f"accelerator_type:{kind}"] = 1
+    assert size_job(cluster, 1000, GB) == expected
 
 
 @settings(max_examples=300)

@@ -50,7 +50,7 @@ def test_evaluation_gives_the_published_results_their_known_scores(data):
     assert (round(scores.ssim, 3), round(scores.texture_distance, 1)) == (0.613, 12.6)
 
 
-@pytest.mark.parametrize(("options", "least"), [([], 28.8), (["--jpeg", "75"], 25.9)], ids=["clean", "jpeg"])
+@pytest.mark.parametrize(("options", "least"), [([], 29.2), (["--jpeg", "75"], 26.2)], ids=["clean", "jpeg"])
 def test_celeba_enlargements_are_faithful(data, tmp_path, options, least):
     score("shrink", data / "celeba/test", tmp_path / "small", *options)
     assert (

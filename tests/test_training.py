@@ -53,7 +53,7 @@ def test_muon_steps_as_torchs_does():
     matrices, first = [kernel.flatten(1).clone() for kernel in kernels], torch.stack(kernels).flatten(2)
     ours = Muon(kernels)
     ours.param_groups[0]["lr"] = 0.1
-    theirs = torch.optim.Muon(matrices, 0.1, weight_decay=0.02, adjust_lr_fn="match_rms_adamw")
+    theirs = torch.optim.Muon(matrices, 0.1, weight_decay=0.1, adjust_lr_fn="match_rms_adamw")
     for _ in range(3):
         for kernel, matrix in zip(kernels, matrices, strict=True):
             kernel.grad = torch.randn_like(kernel)
