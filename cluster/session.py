@@ -104,7 +104,7 @@ def ray_session() -> Iterator[None]:
                     log_to_driver=False,
                     logging_level=logging.ERROR,
                 )
-        except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+        except Exception as error:  # Ray raises a bare one if its node is slow to start.
             action = f"join the Ray cluster at {address}" if address else "start Ray"
             raise ClusterError(f"cannot {action}: {error}") from error
         if callable(on_sigterm) and signal.getsignal(signal.SIGTERM) is not on_sigterm:  # Ray replaced it.

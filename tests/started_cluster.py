@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import secrets
 import shutil
 import socket
@@ -29,9 +30,14 @@ main()
 """
 
 
+# Below the range that the kernel hands out, or one of Ray's own sockets could take a port before its owner.
+_PORTS = iter(random.SystemRandom().sample(range(20_000, 32_000), 2000))
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    for port in _PORTS:
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def until(condition):
@@ -91,7 +97,7 @@ class StartedCluster:
     def start_node(self, name, *options, under=(), **environment):
         self._start(name, [f"--address={self.address}", *options], under, environment)
 
-    def _start(self, name, options, under, environment):
+    def _start(self, name, options, under, environment, tries=2):
         log = self.folder / f"{name}.log"
         command = [*under, sys.executable, "-uc", RAY_ON_LOOPBACK, "start", "--block", *options]
         command += [f"--object-store-memory={2**27}"]
@@ -105,7 +111,13 @@ class StartedCluster:
                 command, env=self.environment | environment, stdout=file, stderr=file, cwd=self.folder
             )
         until(lambda: "Ray runtime started" in log.read_text() or node.poll() is not None)
-        assert node.poll() is None, log.read_text()
+        if node.poll() is not None:
+            raylets = "".join(
+                path.read_text() for path in self.folder.glob("ray/session_latest/logs/raylet*.err")
+            )
+            # A raylet gives its agent only 15 s to start (ray#65983).
+            assert tries > 1 and "Timed out waiting for file" in raylets, log.read_text() + raylets
+            self._start(name, options, under, environment, tries - 1)
 
     def kill(self, name):
         """At once, as a lost machine goes."""
