@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from inputs import linked, paths, resized, typical
-from measure import HERE, LIMNER, Command, Cost, cost, table
+from measure import HERE, LIMNER, Command, Cost, cost, run_seconds, table
 
 from limner.pipelines.stopwatch import STAGES
 
@@ -34,13 +34,13 @@ def beside_baseline(photos: Path, scratch: Path) -> None:
     }
     others = {"Baseline": script("baseline.py"), "`Processor`, both tasks": script("in_memory.py")}
     one, count = linked([typical(photos)], scratch / "one"), len(paths(photos))
-    costs: dict[str, list[tuple[Cost, Cost]]] = {name: [] for name in others | ours}
+    costs: dict[str, list[tuple[float, Cost]]] = {name: [] for name in others | ours}
     for name, program in [*ours.items(), *others.items(), *ours.items()]:
-        alone, dest = cost(program(one, scratch / uuid4().hex)), scratch / uuid4().hex
+        alone, dest = run_seconds(program(one, scratch / uuid4().hex)), scratch / uuid4().hex
         costs[name].append((alone, cost(program(photos, dest))))
 
     def times(name: str) -> tuple[float, float]:
-        return mean(alone.seconds for alone, _ in costs[name]), mean(run.seconds for _, run in costs[name])
+        return mean(alone for alone, _ in costs[name]), mean(run.seconds for _, run in costs[name])
 
     def row(name: str) -> list[str]:
         (alone, whole), (their_alone, their_whole) = times(name), times("Baseline")
@@ -59,7 +59,7 @@ def beside_baseline(photos: Path, scratch: Path) -> None:
         "A rerun with nothing to do": limner()(photos, dest),
         "`limner status`": [*LIMNER, "status", dest],
     }
-    table(["Command", "Seconds"], ([name, f"{cost(command).seconds:.1f}"] for name, command in idle.items()))
+    table(["Command", "Seconds"], ([name, f"{run_seconds(command):.1f}"] for name, command in idle.items()))
 
 
 def by_input(photos: Path, others: Mapping[str, Path], scratch: Path) -> None:
@@ -69,6 +69,7 @@ def by_input(photos: Path, others: Mapping[str, Path], scratch: Path) -> None:
         "Thumbnails, 24 to 64 wide": resized(photos, scratch / "thumbnails", 10_000, 24, 64),
         "Mixed, 64 to 1,024 wide": resized(photos, scratch / "mixed", 60, 64, 1024),
         **others,
+        "The archive again": photos,  # Shows how far the machine has drifted meanwhile.
     }
     totals, by_stage = [], []
     for name, source in sources.items():

@@ -30,24 +30,36 @@ def _high_water_mark(process: psutil.Process) -> int:
     return 1024 * sum(map(int, marks))
 
 
-def cost(command: Command, environment: Mapping[str, str] = {}, weigh: bool = True) -> Cost:
-    """To `weigh` its memory takes some CPU for each of its processes."""
-    started, together, largest = time.perf_counter(), 0, 0
+def run_seconds(
+    command: Command,
+    environment: Mapping[str, str] = {},
+    watch: Callable[[psutil.Process], None] = lambda _: None,
+) -> float:
+    """`watch` is called with the process every two seconds."""
+    started = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
         process = psutil.Popen(command, stdout=log, stderr=log, env={**os.environ, **environment})
         while (status := process.poll()) is None:
-            if weigh:
-                with suppress(psutil.Error, OSError):
-                    members = [process, *process.children(recursive=True)]
-                    together = max(together, sum(member.memory_full_info().pss for member in members))
-                    largest = max(largest, *map(_high_water_mark, members))
+            watch(process)
             with suppress(psutil.TimeoutExpired):
                 process.wait(2)
-        seconds = time.perf_counter() - started
         if status:
             log.seek(0)
             raise SystemExit(f"{' '.join(map(str, command))} failed:\n{log.read()}")
-    return Cost(seconds, together / 1e9, largest / 1e9)
+    return time.perf_counter() - started
+
+
+def cost(command: Command) -> Cost:
+    """Weighing its memory takes some CPU from a program, which shows in a short run."""
+    together, largest = [0], [0]
+
+    def weigh(process: psutil.Process) -> None:
+        with suppress(psutil.Error, OSError):
+            members = [process, *process.children(recursive=True)]
+            together.append(sum(member.memory_full_info().pss for member in members))
+            largest.extend(map(_high_water_mark, members))
+
+    return Cost(run_seconds(command, watch=weigh), max(together) / 1e9, max(largest) / 1e9)
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:

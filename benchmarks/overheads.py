@@ -2,12 +2,12 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from uuid import uuid4
 
 from inputs import linked, paths
-from measure import HERE, LIMNER, Command, cost, table
+from measure import HERE, LIMNER, run_seconds, table
 from s3 import BUCKET, DELAY_SECONDS, seaweed
 
 from limner.cluster.memory import WORKER_ENVIRONMENT
@@ -16,12 +16,8 @@ from limner.cluster.storage import write_file
 _PHOTOS = 400
 
 
-def _seconds(command: Command, environment: Mapping[str, str]) -> float:
-    return cost(command, environment, weigh=False).seconds
-
-
 def compare(photos: Path, scratch: Path) -> None:
-    """Each way runs twice, in opposite orders, so that a drift in the machine's speed cancels."""
+    """Each way runs four times, in alternating orders, so that a drift in the machine's speed cancels."""
     cores, chosen = sorted(os.sched_getaffinity(0)), paths(photos)[:_PHOTOS]
     count = len(cores)
     few, many = linked(chosen[:count], scratch / "few"), linked(chosen, scratch / "many")
@@ -30,15 +26,15 @@ def compare(photos: Path, scratch: Path) -> None:
         # Or a lone worker's threads, and Ray's own processes, would have the other cores.
         pinned = "taskset", "--cpu-list", ",".join(map(str, cores[:cpus]))
         resources = {"RAY_OVERRIDE_RESOURCES": f'{{"CPU": {cpus}}}'}
-        return _seconds([*pinned, *LIMNER, "run", source, scratch / uuid4().hex], resources)
+        return run_seconds([*pinned, *LIMNER, "run", source, scratch / uuid4().hex], resources)
 
     def bare(source: Path) -> float:
         command = [HERE / "in_memory.py", source, scratch / uuid4().hex, str(count)]
-        return _seconds([sys.executable, *command], WORKER_ENVIRONMENT)
+        return run_seconds([sys.executable, *command], WORKER_ENVIRONMENT)
 
     def on_s3(source: Path, endpoint: str) -> float:
         places = (f"s3://{BUCKET}/{name}" for name in (source.name, uuid4().hex))
-        return _seconds([*LIMNER, "run", *places], {"AWS_ENDPOINT_URL": endpoint})
+        return run_seconds([*LIMNER, "run", *places], {"AWS_ENDPOINT_URL": endpoint})
 
     with seaweed(scratch / "seaweed") as (direct, delayed):
         for path in [*few.iterdir(), *many.iterdir()]:
@@ -52,7 +48,7 @@ def compare(photos: Path, scratch: Path) -> None:
             "S3": lambda source: on_s3(source, direct),
         }
         rates: dict[str, list[float]] = {name: [] for name in ways}
-        for name in [*ways, *reversed(ways)]:
+        for name in [*ways, *reversed(ways)] * 2:
             rates[name].append((len(chosen) - count) / (ways[name](many) - ways[name](few)))
     rows = (
         [name, ", ".join(f"{rate:.1f}" for rate in own), f"{sum(own) / sum(rates[usual]):.0%}"]

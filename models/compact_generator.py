@@ -49,8 +49,9 @@ class CompactGenerator(Generator):
         count, channels, height, width = small.shape
         # The scaling of both ends is folded into the weights, which are far smaller than the images.
         head = self.head.weight / _LEVELS_PER_UNIT
-        centred = (small.to(head.dtype) - 128).expand(-1, 3, -1, -1)
-        centred = centred.contiguous(memory_format=torch.channels_last)
+        if channels == 1:
+            head = head.sum(1, keepdim=True).to(memory_format=torch.channels_last)
+        centred = (small.to(head.dtype) - 128).contiguous(memory_format=torch.channels_last)
         features = self.body(functional.conv2d(centred, head, self.head.bias, padding=2))
         if self._int8_tails:
             cells = self._int8_tails[channels](features)

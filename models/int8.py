@@ -15,19 +15,26 @@ from .unet import Grow, ResidualBlock, UNet, cell_rows
 
 # Without VNNI, products are added in pairs in 16 bits. With 7-bit weights, that cannot overflow.
 _WEIGHT_LEVELS = 63
+_VALUES_IN_CACHE = 2**18
 _FP32_RESULT = (1.0, 0, torch.float32)  # Its scale, level of zero and type.
 
 
-def _quantised(image: Tensor) -> tuple[Tensor, float, int]:
-    """As uint8, with the size of a level and the level of zero."""
+def _quantised(image: Tensor, border: int) -> tuple[Tensor, float, int]:
+    """As uint8 with a border of zeros, with the size of a level and the level of zero."""
     pixels = image.permute(0, 2, 3, 1)
     low, high = (end.item() for end in pixels.aminmax())
     low, high = min(low, 0), max(high, 1e-6)
     scale = (high - low) / 254  # One level is spare, for rounding the zero.
     zero = math.ceil(-low / scale)
-    levels = torch.add(torch.tensor(zero + 0.5), pixels, alpha=1 / scale)
-    # numpy's cast is six times as fast as torch's.
-    return torch.from_numpy(levels.numpy().astype(np.uint8)).permute(0, 3, 1, 2), scale, zero
+    count, height, width, channels = pixels.shape
+    levels = np.full((count, height + 2 * border, width + 2 * border, channels), zero, np.uint8)
+    inside, offset = levels[:, border : border + height, border : border + width], torch.tensor(zero + 0.5)
+    step = math.ceil(_VALUES_IN_CACHE / (width * channels))
+    for top in range(0, height, step):
+        rows = np.s_[:, top : top + step]
+        # numpy's cast is six times as fast as torch's.
+        inside[rows] = torch.add(offset, pixels[rows], alpha=1 / scale).numpy()
+    return torch.from_numpy(levels).permute(0, 3, 1, 2), scale, zero
 
 
 def _rounded(weight: Tensor) -> Tensor:
@@ -45,32 +52,29 @@ class Int8Convolution(nn.Module):
         super().__init__()
         self._scales = weight.detach().abs().amax((1, 2, 3)).clamp(min=1e-12) / _WEIGHT_LEVELS
         self._levels = _rounded(weight / self._scales[:, None, None, None]).to(torch.int8).contiguous()
-        self._bias, self._zeros = bias, torch.zeros(len(weight), dtype=torch.long)
-        self._geometry = [stride] * 2, [(weight.shape[2] - 1) // 2] * 2, [1, 1], 1
+        self._sums = self._levels.sum((1, 2, 3)) * self._scales
+        self._bias = torch.zeros(len(weight)) if bias is None else bias
+        self._zeros = torch.zeros(len(weight), dtype=torch.long)
+        self._border, self._geometry = (weight.shape[2] - 1) // 2, ([stride] * 2, [0, 0], [1, 1], 1)
         self._packed: Tensor | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_packed": None}  # oneDNN's own layout cannot be pickled.
 
-    def forward(self, image: Tensor, activation: str = "none", onto: Tensor | None = None) -> Tensor:
-        """With `onto`, the result is added to that in place."""
-        kernels = torch.ops.onednn
-        levels, scale, zero = _quantised(image)
+    def forward(self, image: Tensor, activation: str = "none") -> Tensor:
+        levels, scale, zero = _quantised(image, self._border)
         if self._packed is None:
-            self._packed = kernels.qconv_prepack(
-                self._levels, self._scales, scale, zero, *self._geometry, levels.shape
+            self._packed = torch.ops.onednn.qconv_prepack(
+                self._levels, self._scales, scale, 0, *self._geometry, levels.shape
             )
-        inputs = levels, scale, zero, self._packed, self._scales, self._zeros
-        settings = self._bias, *self._geometry, *_FP32_RESULT
-        if onto is None:
-            return kernels.qconv2d_pointwise(*inputs, *settings, activation, [], "")
-        return kernels.qconv2d_pointwise.binary(
-            *inputs, onto, *settings, 1.0, 0, "sum", 1.0, activation, [], ""
-        )
+        # oneDNN is an eighth slower if it is told the level of zero, so the bias makes up for that.
+        bias = self._bias.sub(self._sums, alpha=scale * zero)
+        inputs = levels, scale, 0, self._packed, self._scales, self._zeros, bias
+        return torch.ops.onednn.qconv2d_pointwise(*inputs, *self._geometry, *_FP32_RESULT, activation, [], "")
 
 
 class _Block(nn.Module):
-    """A `ResidualBlock` that overwrites its input."""
+    """A `ResidualBlock` whose ReLU is part of its first convolution."""
 
     def __init__(self, block: ResidualBlock) -> None:
         super().__init__()
@@ -79,7 +83,7 @@ class _Block(nn.Module):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.second(self.first(features, "relu"), onto=features)
+        return self.second(self.first(features, "relu")).add_(features)
 
 
 class _Grow(nn.Module):

@@ -18,6 +18,7 @@ class MatteNet(nn.Module):
 
     def forward(self, planes: Tensor) -> Tensor:
         """(N, planes, H, W) to the logit of the person, (N, 1, H, W). H and W are multiples of 16."""
-        halved = functional.avg_pool2d(planes, 2).contiguous(memory_format=torch.channels_last)
+        halved = functional.interpolate(planes, scale_factor=0.5, mode="bilinear")  # A quicker avg_pool2d.
+        halved = halved.contiguous(memory_format=torch.channels_last)
         logits = functional.pixel_shuffle(self.tail(self.body(self.head(halved))), 2)
         return functional.interpolate(logits, scale_factor=2, mode="bilinear")

@@ -69,7 +69,7 @@ def shards(
     for order in orders:
         shard.append(order)
         size += order.entry.size
-        if len(shard) == most or size >= min(_SHARD_BYTES, bytes_left / (4 * workers)):
+        if len(shard) == most or size >= min(_SHARD_BYTES, bytes_left / (3 * workers)):
             yield shard
             shard, size, bytes_left = [], 0, bytes_left - size
     if shard:

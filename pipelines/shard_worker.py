@@ -67,28 +67,31 @@ class ShardWorker:
         self._readers, self._writers = ThreadPoolExecutor(_THREADS), ThreadPoolExecutor(_THREADS)
         self._decoder = ThreadPoolExecutor(1)
         self._own: set[str] = set()  # The shard's files, from earlier runs and from this one.
+        self._is_untidy = False
 
     def __call__(self, shard: Sequence[Order]) -> list[Row]:
         self._own = {key for order in shard for key in order.row.files() if key not in order.foreign}
-        note = journal.begin(self._dest, shard)
+        self._is_untidy = False
+        note = self._writers.submit(journal.begin, self._dest, shard)  # While the first photos are read.
         with self._tally.attempt(f"shard/{shard[0].row.name}") as deaths:
             if deaths:
                 for order in shard:
-                    self._process_alone(order)
+                    self._process_alone(order, note)
             else:
-                self._process(shard)
+                self._process(shard, note)
+            note_key = note.result()
             rows = [replace(order.row, finished_at=datetime.now(UTC)) for order in shard]
             # After the new files and before the stale ones go, so that a row always means whole files.
             manifest.append(self._dest, manifest.to_table(rows))
             stale = self._own - {key for row in rows for key in row.files()}
             list(self._writers.map(self._dest.delete, stale))
             if not deaths:  # Otherwise the driver looks for what the dead worker left.
-                self._dest.delete(note)
-        if any((row.width or 0) * (row.height or 0) > _UNTIDY_PIXELS for row in rows):
+                self._dest.delete(note_key)
+        if self._is_untidy:
             return_freed_memory()
         return rows
 
-    def _process_alone(self, order: Order) -> None:
+    def _process_alone(self, order: Order, note: Future[str]) -> None:
         """Ray hands out a dead worker's shard again without end, so a photo that kills must be found."""
         with (
             self._tally.attempt(f"photo/{order.row.name}") as deaths,
@@ -99,13 +102,13 @@ class ShardWorker:
                     f"its worker died {deaths} times: out of memory, a decoder crashed, "
                     f"or it hung for {self._stall_seconds:g} s"
                 )
-            self._process([order])
+            self._process([order], note)
 
     def _watch(self) -> None:
         """Ends this process unless it is called again in time. It works while a decoder holds the GIL."""
         faulthandler.dump_traceback_later(self._stall_seconds, file=sys.__stderr__ or 2, exit=True)
 
-    def _process(self, shard: Sequence[Order]) -> None:
+    def _process(self, shard: Sequence[Order], note: Future[str]) -> None:
         # At most three batches are in memory: one decoding, one in the networks, one being written.
         batches = self._engine.batches(self._decoded(shard))
         writing: list[Future[None]] = []
@@ -114,7 +117,9 @@ class ShardWorker:
             upcoming = self._decoder.submit(lambda: next(batches, None))
             while batch := upcoming.result():
                 upcoming = self._decoder.submit(lambda: next(batches, None))
+                self._is_untidy |= any(work.pixel_count > _UNTIDY_PIXELS for work in batch)
                 batch = self._through_engine(batch)
+                note.result()  # No output may be there before it.
                 _finish(writing)
                 writing = [self._writers.submit(self._write, work) for work in batch]
                 if any(work.pixel_count > _LARGE_PIXELS for work in batch):

@@ -14,7 +14,7 @@ from limner.models.alignment import align
 from limner.models.compact_generator import CompactGenerator
 from limner.models.enlarger import Enlarger
 from limner.models.face_finder import FaceFinder, _best_of_overlapping
-from limner.models.int8 import _rounded
+from limner.models.int8 import Int8Convolution, _rounded
 from limner.models.mtcnn import Stage
 from limner.models.precision import for_inference, has_int8
 from limner.models.sketch_net import SketchNet
@@ -87,6 +87,17 @@ def test_int8_follows_any_weights_and_any_photo(channels, rows, columns, seed):
     made = ready(small)
     assert 0 < (made - wanted).norm() < 0.05 * wanted.norm()
     assert torch.equal(pickle.loads(pickle.dumps(ready))(small), made)
+
+
+@needs_int8
+@given(st.sampled_from([(1, 1), (2, 2), (3, 1)]), st.integers(0, 254), st.sampled_from([2, 7, 200]))
+def test_an_int8_convolution_of_whole_levels_is_exact_to_its_edges(geometry, zero, height):
+    (side, stride), seeded = geometry, torch.Generator().manual_seed(zero)
+    weight, bias = torch.randint(-63, 64, (8, 32, side, side), generator=seeded).float(), torch.arange(8.0)
+    image = torch.randint(255, (1, 32, height, 100), generator=seeded).float()
+    weight[:, 0, 0, 0], image[0, 0, 0, :2] = 63, torch.tensor([0, 254])
+    wanted = torch.conv2d((image - zero).double(), weight.double(), bias.double(), stride, (side - 1) // 2)
+    assert (Int8Convolution(weight, bias, stride)(image - zero) - wanted).abs().max() < 1
 
 
 @given(st.integers(1, 3), st.integers(0, 99))
