@@ -51,8 +51,8 @@ class Enlarger:
         self, generator: Generator, device: torch.device, dtype: torch.dtype, tile: int | None = None
     ) -> None:
         self._generator, self._device = for_inference(generator, device, dtype), device
-        # A CPU is fastest on what fits its cache. On a GPU, each new count of each shape needs new plans.
-        self._tile = tile or (512 if device.type == "cpu" else 1024)
+        # Larger tiles overlap less, but take more memory. On a GPU, each new shape of batch needs new plans.
+        self._tile = tile or (640 if device.type == "cpu" else 1024)
         self._batch_pixels = 2**15 if device.type == "cpu" else 2**16
         if dtype == torch.int8:  # In a batch, each photo's rounding would depend on the others.
             self._batch_pixels = 0

@@ -12,6 +12,7 @@ from .options import Limits
 
 _IDLE_BYTES, _PCF_BYTES = 7 * 10**8, 5 * 10**8
 _BYTES_PER_PIXEL, _BYTES_PER_ENLARGED_PIXEL = 16, 8
+_BYTES_PER_TILE_PIXEL, _TILE_BYTES = 750, 3 * 10**8  # The enlarger's features, for one tile at a time.
 
 
 def worker_bytes(
@@ -29,5 +30,6 @@ def worker_bytes(
         with suppress(FileError, PhotoError):  # Its worker will record that.
             pixels = pixels_by_header(source, largest[extension], limits)
             enlarged = enlarges * min(16 * pixels, int(limits.max_enlarged_megapixels * 10**6))
-            most = max(most, pixels * _BYTES_PER_PIXEL + enlarged * _BYTES_PER_ENLARGED_PIXEL)
+            features = enlarges * min(pixels * _BYTES_PER_TILE_PIXEL, _TILE_BYTES)
+            most = max(most, pixels * _BYTES_PER_PIXEL + enlarged * _BYTES_PER_ENLARGED_PIXEL + features)
     return _IDLE_BYTES + is_pcf * _PCF_BYTES + most
